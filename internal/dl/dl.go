@@ -1,0 +1,62 @@
+// Package dl loads the driver's shared libraries.
+package dl
+
+/*
+#cgo LDFLAGS: -ldl
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
+
+static const char *library_path(void *handle) {
+  struct link_map *map;
+  return dlinfo(handle, RTLD_DI_LINKMAP, &map) ? "" : map->l_name;
+}
+*/
+import "C"
+
+import (
+	"fmt"
+	"runtime"
+	"unsafe"
+
+	"github.com/gpusql/gpusql/internal/lazy"
+)
+
+// wslFolder is where WSL2 keeps the working driver, off the loader's usual path.
+const wslFolder = "/usr/lib/wsl/lib"
+
+// Library is a loaded library. It is never unloaded.
+type Library struct {
+	Path    string
+	handle  unsafe.Pointer
+	symbols lazy.Map[string, unsafe.Pointer]
+}
+
+// Open loads a driver library. Its error says where it looked and what to do.
+func Open(name string) (*Library, error) {
+	runtime.LockOSThread() // dlerror's message belongs to the thread
+	defer runtime.UnlockOSThread()
+	var reasons []string
+	for _, candidate := range []string{name, wslFolder + "/" + name} {
+		text := C.CString(candidate)
+		handle := C.dlopen(text, C.RTLD_LAZY)
+		C.free(unsafe.Pointer(text))
+		if handle != nil {
+			return &Library{Path: C.GoString(C.library_path(handle)), handle: handle}, nil
+		}
+		reasons = append(reasons, C.GoString(C.dlerror()))
+	}
+	return nil, fmt.Errorf("looked for %s on the library path and in %s (%s). "+
+		"Install the NVIDIA driver; in a container, pass the GPUs in (docker run --gpus all)", name, wslFolder, reasons[0])
+}
+
+// Symbol returns a symbol's address, or nil if the library lacks it.
+func (l *Library) Symbol(name string) unsafe.Pointer {
+	address, _ := l.symbols.At(name).Get(func() (unsafe.Pointer, error) {
+		text := C.CString(name)
+		defer C.free(unsafe.Pointer(text))
+		return C.dlsym(l.handle, text), nil
+	})
+	return address
+}

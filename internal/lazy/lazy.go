@@ -1,0 +1,71 @@
+// Package lazy remembers the answers of calls that may never return.
+package lazy
+
+import (
+	"context"
+	"sync"
+)
+
+// Value holds the first answer given for it. Unlike sync.Once it holds no lock
+// during the call, so a call that hangs blocks nobody else.
+type Value[T any] struct {
+	mu    sync.Mutex
+	known bool
+	value T
+	err   error
+}
+
+// Get returns the answer, calling ask if there is none yet.
+func (v *Value[T]) Get(ask func() (T, error)) (T, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if !v.known {
+		v.mu.Unlock()
+		value, err := ask()
+		v.mu.Lock()
+		if !v.known {
+			v.known, v.value, v.err = true, value, err
+		}
+	}
+	return v.value, v.err
+}
+
+// Map is a set of Values by key.
+type Map[K comparable, T any] struct {
+	mu     sync.Mutex
+	values map[K]*Value[T]
+}
+
+// At returns the Value for key.
+func (m *Map[K, T]) At(key K) *Value[T] {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.values == nil {
+		m.values = map[K]*Value[T]{}
+	}
+	if m.values[key] == nil {
+		m.values[key] = new(Value[T])
+	}
+	return m.values[key]
+}
+
+// Await runs work and waits for it until ctx ends, in which case it returns
+// ctx's error and leaves work running.
+func Await[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var (
+		value T
+		err   error
+	)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		value, err = work()
+	}()
+	select {
+	case <-done:
+		return value, err
+	case <-ctx.Done():
+		var zero T
+		return zero, ctx.Err()
+	}
+}

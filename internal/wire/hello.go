@@ -1,0 +1,95 @@
+package wire
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// Version changes with any change to the messages. The kind, the magic word and
+// the version open a hello in every version.
+const Version = 1
+
+const magic = "gpusql"
+
+// Prefix makes the second name of a table or function, the one that a user's
+// own table does not hide.
+const Prefix = "gpusql_"
+
+// SnapshotApplicationID marks a snapshot file; it spells "GPUS". A host that has
+// one open answers for its own machine only under Prefix.
+const SnapshotApplicationID = 0x47505553
+
+// SnapshotRefusal is the error for the other names, with %s for the name, twice.
+const SnapshotRefusal = "%s would describe this machine, not the snapshots in this database: " +
+	"play a snapshot with --from FILE (GPUSQL_FROM), or name " + Prefix + "%s for this machine"
+
+// Hello is the first message from a source.
+type Hello struct {
+	// Build identifies the worker's program file.
+	Build string
+	// Timeout is the driver's deadline as the worker's environment sets it.
+	Timeout time.Duration
+	// Problem, if not empty, says why the worker cannot serve.
+	Problem string
+}
+
+// Encode returns the hello's bytes, with all that the C module needs of the schema.
+func (h Hello) Encode(schema table.Schema) []byte {
+	e := append(make(Encoder, 0, 12<<10), KindHello)
+	e.Text(magic)
+	e.Int(Version)
+	e.Text(h.Build)
+	e.Uint64(uint64(h.Timeout))
+	e.Text(h.Problem)
+
+	e.Int(SnapshotApplicationID)
+	e.Int(len(schema.Tables))
+	for _, t := range schema.Tables {
+		e.Text(t.Name)
+		e.Text(t.Declaration())
+		e.Bool(t.Constant)
+		e.Bool(t.With(table.Secret) != 0)
+		e.Int(len(t.Columns))
+		for _, c := range t.Columns {
+			e.Byte(role(c))
+		}
+	}
+	e.Int(len(schema.Functions))
+	for _, f := range schema.Functions {
+		e.Text(f.Name)
+		e.Int(len(f.Arguments))
+		e.Bool(f.Constant)
+	}
+	return e
+}
+
+func role(c table.Column) byte {
+	switch {
+	case c.Is(table.Argument):
+		return 'a'
+	case c.Is(table.Key) && c.Type == table.Integer:
+		return 'i'
+	case c.Is(table.Key) && c.Type == table.Text:
+		return 't'
+	default:
+		return '-'
+	}
+}
+
+// DecodeHello reads a hello up to its schema, which a Go host already knows.
+func DecodeHello(message string) (Hello, error) {
+	d := NewDecoder(message)
+	if d.Byte() != KindHello || d.Text() != magic {
+		return Hello{}, ErrGarbled
+	}
+	if v := d.Int(); v != Version {
+		return Hello{}, fmt.Errorf("the worker speaks protocol %d, not %d", v, Version)
+	}
+	h := Hello{Build: d.Text(), Timeout: time.Duration(d.Uint64()), Problem: d.Text()}
+	if d.bad {
+		return Hello{}, ErrGarbled
+	}
+	return h, nil
+}

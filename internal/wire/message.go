@@ -1,0 +1,162 @@
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// MaxMessage is the most bytes that one message may hold.
+const MaxMessage = 16 << 20
+
+// The first byte of a message is its kind.
+const (
+	KindHello  = 'H' // worker to host, once: see Hello
+	KindScan   = 'S' // host to source: answered by KindRows or KindError
+	KindCall   = 'C' // host to source: answered by KindValue or KindError
+	KindEnd    = 'X' // host to source: a reading is over; no answer
+	KindRetire = 'Q' // host to worker: finish open readings and exit; no answer
+	KindRows   = 'R'
+	KindValue  = 'V'
+	KindError  = 'E'
+	KindBye    = 'B' // worker to host: it left without starting on any request
+)
+
+// Request is a message from a host.
+type Request struct {
+	Kind byte
+	// Reading names the reading, in numbers of the host's choice. 0 is a
+	// reading for this request alone.
+	Reading uint64
+	// Continues is set when the source must already know the reading.
+	Continues bool
+	// Timeout is the driver's deadline, or 0 for the source's own.
+	Timeout time.Duration
+
+	Scan     table.Request
+	Function string
+	Args     []table.Value
+}
+
+// Encode returns the request's bytes.
+func (r Request) Encode() []byte {
+	e := Encoder{r.Kind}
+	e.Uint64(r.Reading)
+	e.Bool(r.Continues)
+	e.Uint64(uint64(r.Timeout))
+	switch r.Kind {
+	case KindScan:
+		e.Text(r.Scan.Table)
+		e.Uint64(uint64(r.Scan.Columns))
+		e.Int(len(r.Scan.Equal))
+		for _, c := range r.Scan.Equal {
+			e.Int(c.Column)
+			e.Value(c.Value)
+		}
+	case KindCall:
+		e.Text(r.Function)
+		e.Values(r.Args)
+	}
+	return e
+}
+
+// DecodeRequest is the inverse of Request.Encode.
+func DecodeRequest(message string) (Request, error) {
+	d := NewDecoder(message)
+	r := Request{Kind: d.Byte(), Reading: d.Uint64(), Continues: d.Bool(), Timeout: time.Duration(d.Uint64())}
+	switch r.Kind {
+	case KindScan:
+		r.Scan = table.Request{Table: d.Text(), Columns: table.ColumnSet(d.Uint64())}
+		for range d.Count(5) {
+			r.Scan.Equal = append(r.Scan.Equal, table.Constraint{Column: d.Int(), Value: d.Value()})
+		}
+	case KindCall:
+		r.Function, r.Args = d.Text(), d.Values()
+	case KindEnd, KindRetire:
+	default:
+		d.fail()
+	}
+	return r, d.Finish()
+}
+
+// Reply is a source's answer: rows, a value or an error, by its kind.
+type Reply struct {
+	Kind  byte
+	Rows  []table.Row
+	Value table.Value
+	Err   error
+}
+
+// Failure returns the reply that carries err.
+func Failure(err error) Reply { return Reply{Kind: KindError, Err: err} }
+
+// Encode returns the reply's bytes. Of an error, the text survives, and
+// whether it is a table.DriverError.
+func (r Reply) Encode() []byte {
+	e := append(make(Encoder, 0, 512), r.Kind)
+	switch r.Kind {
+	case KindRows:
+		e.Rows(r.Rows)
+	case KindValue:
+		e.Value(r.Value)
+	case KindError:
+		_, driver := errors.AsType[*table.DriverError](r.Err)
+		e.Bool(driver)
+		e.Text(r.Err.Error())
+	}
+	return e
+}
+
+// DecodeReply is the inverse of Reply.Encode.
+func DecodeReply(message string) (Reply, error) {
+	d := NewDecoder(message)
+	r := Reply{Kind: d.Byte()}
+	switch r.Kind {
+	case KindRows:
+		r.Rows = d.Rows()
+	case KindValue:
+		r.Value = d.Value()
+	case KindError:
+		driver := d.Bool()
+		if r.Err = errors.New(d.Text()); driver {
+			r.Err = &table.DriverError{Err: r.Err}
+		}
+	case KindBye:
+	default:
+		d.fail()
+	}
+	return r, d.Finish()
+}
+
+// ErrTooLarge reports a message of more than MaxMessage bytes.
+var ErrTooLarge = fmt.Errorf("a request or its answer is over the limit of %d MiB", MaxMessage>>20)
+
+// WriteFrame sends a message after its length.
+func WriteFrame(w io.Writer, message []byte) error {
+	if len(message) > MaxMessage {
+		return ErrTooLarge
+	}
+	frame := make(Encoder, 0, 4+len(message))
+	frame.Int(len(message))
+	_, err := w.Write(append(frame, message...))
+	return err
+}
+
+// ReadFrame receives a message.
+func ReadFrame(r io.Reader) (string, error) {
+	var header [4]byte
+	if _, err := io.ReadFull(r, header[:]); err != nil {
+		return "", err
+	}
+	size := binary.LittleEndian.Uint32(header[:])
+	if size > MaxMessage {
+		return "", ErrGarbled
+	}
+	message := make([]byte, size)
+	_, err := io.ReadFull(r, message)
+	return string(message), err
+}

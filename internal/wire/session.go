@@ -1,0 +1,73 @@
+package wire
+
+import (
+	"context"
+	"errors"
+
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// ErrReadingLost is for a statement whose worker was replaced under it. Going
+// on would mix two readings.
+var ErrReadingLost = errors.New("the gpusql worker was replaced in the middle of this statement; run it again")
+
+// Session answers one host's requests from a source.
+type Session struct {
+	source   table.Source
+	readings map[uint64]table.Reading
+}
+
+// NewSession returns a session with no open reading.
+func NewSession(source table.Source) *Session {
+	return &Session{source: source, readings: map[uint64]table.Reading{}}
+}
+
+// Open returns the number of readings that the host has not ended.
+func (s *Session) Open() int { return len(s.readings) }
+
+// End closes a reading.
+func (s *Session) End(id uint64) {
+	if reading, ok := s.readings[id]; ok {
+		reading.Close()
+		delete(s.readings, id)
+	}
+}
+
+// Close closes every reading.
+func (s *Session) Close() {
+	for id := range s.readings {
+		s.End(id)
+	}
+}
+
+// Answer carries out a scan or a call.
+func (s *Session) Answer(ctx context.Context, request Request) Reply {
+	reading, ok := s.readings[request.Reading]
+	if !ok {
+		if request.Continues {
+			return Failure(ErrReadingLost)
+		}
+		reading = s.source.Read()
+		s.readings[request.Reading] = reading
+	}
+	if request.Reading == 0 {
+		defer s.End(0)
+	}
+	if request.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, request.Timeout)
+		defer cancel()
+	}
+	var reply Reply
+	if request.Kind == KindScan {
+		reply.Kind = KindRows
+		reply.Rows, reply.Err = reading.Scan(ctx, request.Scan)
+	} else {
+		reply.Kind = KindValue
+		reply.Value, reply.Err = reading.Call(ctx, request.Function, request.Args)
+	}
+	if reply.Err != nil {
+		return Failure(reply.Err)
+	}
+	return reply
+}

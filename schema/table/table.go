@@ -1,0 +1,108 @@
+// Package table says what a table, a function and a source of rows are. It is
+// the seam between what reads GPUs (package schema) and what speaks SQL
+// (package vtab), and it knows neither.
+package table
+
+import (
+	"slices"
+	"strings"
+)
+
+// Trait is a set of facts about a column that hosts and tools act on.
+type Trait uint16
+
+const (
+	// Key marks a column whose equality constraints reach the source.
+	Key Trait = 1 << iota
+	// Argument marks a parameter of a table-valued function.
+	Argument
+	// Hidden keeps a costly column out of SELECT * and out of snapshots.
+	Hidden
+	// Identity marks the columns that tell a table's rows apart across snapshots.
+	Identity
+	// Volatile marks a value that moves in normal use, so a change in it is no news.
+	Volatile
+	// Secret marks text that may hold passwords. It is stored only on request.
+	Secret
+	// PerProcess marks a fact about the reading process, which a worker withholds.
+	PerProcess
+)
+
+// Column describes one column of a table.
+type Column struct {
+	Name        string
+	Type        Type
+	Unit        string // such as "bytes" or "MHz"; also "boolean" and "time"
+	Description string
+	Traits      Trait
+}
+
+// Is reports whether the column has any of the traits.
+func (c Column) Is(traits Trait) bool { return c.Traits&traits != 0 }
+
+// Table describes a read-only table, or a table-valued function if it has
+// [Argument] columns.
+type Table struct {
+	Name        string
+	Description string
+	Columns     []Column
+	// Constant is set when the rows are the same on every machine.
+	Constant bool
+}
+
+// Index returns the position of the named column, or -1.
+func (t Table) Index(column string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == column })
+}
+
+// With returns the columns that have any of the traits.
+func (t Table) With(traits Trait) ColumnSet {
+	var set ColumnSet
+	for i, c := range t.Columns {
+		if c.Is(traits) {
+			set |= Only(i)
+		}
+	}
+	return set
+}
+
+// Declaration returns the CREATE TABLE statement that declares t to SQLite.
+func (t Table) Declaration() string {
+	var b strings.Builder
+	b.WriteString("CREATE TABLE " + t.Name + " (")
+	for i, c := range t.Columns {
+		if i > 0 {
+			b.WriteByte(',')
+		}
+		b.WriteString("\n  " + c.Name + " " + c.Type.String())
+		if c.Is(Hidden | Argument) {
+			b.WriteString(" HIDDEN")
+		}
+	}
+	b.WriteString("\n)")
+	return b.String()
+}
+
+// Function describes a scalar SQL function.
+type Function struct {
+	Name        string
+	Arguments   []string
+	Description string
+	// Constant is set when the result depends on the arguments alone.
+	Constant bool
+}
+
+// Schema lists what a source offers. Names are plain SQL identifiers.
+type Schema struct {
+	Tables    []Table
+	Functions []Function
+}
+
+// Table finds a table by its exact name.
+func (s Schema) Table(name string) (Table, bool) {
+	i := slices.IndexFunc(s.Tables, func(t Table) bool { return t.Name == name })
+	if i < 0 {
+		return Table{}, false
+	}
+	return s.Tables[i], true
+}
