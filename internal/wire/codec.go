@@ -1,6 +1,6 @@
 // Package wire is the byte protocol between a host and a table.Source. The C
 // module speaks it to Go in the same process and to a worker over a socket;
-// vtab/wire.h is its C side, and docs/architecture.md lists the messages.
+// internal/sqlite/wire.h is its C side, and docs/architecture.md lists the messages.
 package wire
 
 import (

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -21,9 +22,11 @@ const Prefix = "gpusql_"
 // one open answers for its own machine only under Prefix.
 const SnapshotApplicationID = 0x47505553
 
-// SnapshotRefusal is the error for the other names, with %s for the name, twice.
-const SnapshotRefusal = "%s would describe this machine, not the snapshots in this database: " +
-	"play a snapshot with --from FILE (GPUSQL_FROM), or name " + Prefix + "%s for this machine"
+const refusal = " would describe this machine, not the snapshots in this database: " +
+	"play a snapshot with --from FILE (GPUSQL_FROM), or for this machine write " + Prefix
+
+// SnapshotRefusal returns the error for a name without Prefix in a snapshot file.
+func SnapshotRefusal(name string) error { return errors.New(name + refusal + name) }
 
 // Hello is the first message from a source.
 type Hello struct {
@@ -45,12 +48,13 @@ func (h Hello) Encode(schema table.Schema) []byte {
 	e.Text(h.Problem)
 
 	e.Int(SnapshotApplicationID)
+	e.Text(refusal)
 	e.Int(len(schema.Tables))
 	for _, t := range schema.Tables {
 		e.Text(t.Name)
-		e.Text(t.Declaration())
 		e.Bool(t.Constant)
 		e.Bool(t.With(table.Secret) != 0)
+		e.Text(t.Declaration())
 		e.Int(len(t.Columns))
 		for _, c := range t.Columns {
 			e.Byte(role(c))
@@ -59,8 +63,8 @@ func (h Hello) Encode(schema table.Schema) []byte {
 	e.Int(len(schema.Functions))
 	for _, f := range schema.Functions {
 		e.Text(f.Name)
-		e.Int(len(f.Arguments))
 		e.Bool(f.Constant)
+		e.Byte(byte(len(f.Arguments)))
 	}
 	return e
 }

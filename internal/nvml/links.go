@@ -1,0 +1,114 @@
+package nvml
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
+)
+
+// Link is one NVLink of a GPU.
+type Link struct {
+	GPU    *GPU
+	Index  int
+	Active bool
+}
+
+// maxLinks is the most that any driver's header allows for.
+const maxLinks = 36
+
+// Links returns the NVLinks that the GPU has, in use or not.
+func (g *GPU) Links() ([]Link, error) {
+	var links []Link
+	for i := range maxLinks {
+		active, err := on(with(g, "nvmlDeviceGetNvLinkState", gonvml.Device.GetNvLinkState, i))
+		if errors.Is(err, ErrNotOffered) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		links = append(links, Link{Index: i, Active: active, GPU: g})
+	}
+	return links, nil
+}
+
+// Version returns NVLink's version, such as 4.0.
+func (l Link) Version() (float64, error) {
+	n, err := with(l.GPU, "nvmlDeviceGetNvLinkVersion", gonvml.Device.GetNvLinkVersion, l.Index)
+	if err != nil {
+		return 0, err
+	}
+	// Driver 570 defined this number as an enum. Before it, only 1 and 2 are certain.
+	versions := []float64{0, 1, 2}
+	if n > 2 {
+		driver, err := l.GPU.driverVersion()
+		if err != nil {
+			return 0, err
+		}
+		major, _, _ := strings.Cut(driver, ".")
+		if release, _ := strconv.Atoi(major); release >= 570 {
+			versions = append(versions, 2.2, 3, 3.1, 4, 5, 6)
+		}
+	}
+	if n < 1 || n >= int64(len(versions)) {
+		return 0, ErrNotOffered
+	}
+	return versions[n], nil
+}
+
+// RemoteType returns what is at the far end: gpu, cpu or switch.
+func (l Link) RemoteType() (string, error) {
+	if !l.Active {
+		return "", ErrNotOffered
+	}
+	kind, err := with(l.GPU, "nvmlDeviceGetNvLinkRemoteDeviceType", gonvml.Device.GetNvLinkRemoteDeviceType, l.Index)
+	return named(map[int64]string{0: "gpu", 1: "cpu", 2: "switch"}, kind, err)
+}
+
+// RemotePCIAddress returns the far end's address.
+func (l Link) RemotePCIAddress() (string, error) {
+	if !l.Active {
+		return "", ErrNotOffered
+	}
+	return l.GPU.text(question{symbol: "nvmlDeviceGetNvLinkRemotePciInfo_v2", a: l.Index}, func(d gonvml.Device) (string, gonvml.Return) {
+		return sysfsAddress(d.GetNvLinkRemotePciInfo(l.Index))
+	})
+}
+
+// errorCount reads a counter as a field, which newer GPUs need, or else through the older calls.
+func (l Link) errorCount(field int, counters ...gonvml.NvLinkErrorCounter) (int64, error) {
+	if n, err := l.GPU.field(field, l.Index); !errors.Is(err, ErrNotOffered) {
+		return n, err
+	}
+	var sum int64
+	for _, counter := range counters {
+		n, err := number(l.GPU, question{"nvmlDeviceGetNvLinkErrorCounter", l.Index, int(counter)}, func(d gonvml.Device) (uint64, gonvml.Return) {
+			return d.GetNvLinkErrorCounter(l.Index, counter)
+		})
+		if err != nil {
+			return 0, err
+		}
+		sum += n
+	}
+	return sum, nil
+}
+
+// ReplayErrors counts packets that had to be sent again.
+func (l Link) ReplayErrors() (int64, error) {
+	return l.errorCount(gonvml.FI_DEV_NVLINK_ERROR_DL_REPLAY, gonvml.NVLINK_ERROR_DL_REPLAY)
+}
+
+// RecoveryErrors counts the times that the link had to be retrained.
+func (l Link) RecoveryErrors() (int64, error) {
+	return l.errorCount(gonvml.FI_DEV_NVLINK_ERROR_DL_RECOVERY, gonvml.NVLINK_ERROR_DL_RECOVERY)
+}
+
+// CRCErrors counts packets that arrived damaged.
+func (l Link) CRCErrors() (int64, error) {
+	return l.errorCount(gonvml.FI_DEV_NVLINK_ERROR_DL_CRC, gonvml.NVLINK_ERROR_DL_CRC_FLIT, gonvml.NVLINK_ERROR_DL_CRC_DATA)
+}
+
+func (g *GPU) driverVersion() (string, error) {
+	return g.texts.At(question{symbol: "nvmlSystemGetDriverVersion"}).Get(g.library.DriverVersion)
+}

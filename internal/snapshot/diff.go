@@ -1,0 +1,145 @@
+package snapshot
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// Change is one difference between two snapshots.
+type Change struct {
+	Kind     string // changed, gone or new
+	Table    string
+	UUID     table.Value // of the GPU or device; NULL for the machine as a whole
+	Item     table.Value // the column, attribute or link; NULL for a whole GPU
+	Old, New table.Value
+}
+
+// Diff lists what changed, matching GPUs and devices by UUID and passing over
+// volatile columns. skipped names the tables that only one side recorded.
+func Diff(schema table.Schema, before, after *Snapshot) (changes []Change, skipped []string) {
+	d := differ{schema: schema, announced: map[string]bool{}}
+	// These two come first, and speak for a GPU that is gone or new in the other tables too.
+	tables := Recordable(schema)
+	rank := func(t table.Table) int { return -slices.Index([]string{"devices", "gpus", "gpu_driver"}, t.Name) }
+	slices.SortStableFunc(tables, func(a, b table.Table) int { return rank(a) - rank(b) })
+	for _, t := range tables {
+		if t.With(table.Identity) == 0 && t.Name != "gpu_driver" {
+			continue
+		}
+		was, inBefore := before.Tables[t.Name]
+		now, inAfter := after.Tables[t.Name]
+		switch {
+		case inBefore != inAfter:
+			skipped = append(skipped, t.Name)
+		case was.Failure != now.Failure:
+			d.changes = append(d.changes, Change{"changed", t.Name, table.Value{}, table.TextValue("error"), textOrNull(was.Failure), textOrNull(now.Failure)})
+		default:
+			d.compare(t, d.index(before, t), d.index(after, t))
+		}
+	}
+	return d.changes, skipped
+}
+
+func textOrNull(s string) table.Value {
+	if s == "" {
+		return table.Value{}
+	}
+	return table.TextValue(s)
+}
+
+type differ struct {
+	schema    table.Schema
+	changes   []Change
+	announced map[string]bool // UUIDs reported gone or new
+}
+
+// place says which thing a row is about: a UUID, and maybe a part of or a peer to it.
+type place struct{ uuid, part string }
+
+type indexed struct {
+	order []place
+	rows  map[place][]table.Value
+}
+
+// numbering holds for the columns whose values shift when GPUs come and go.
+func numbering(c table.Column) bool {
+	return strings.HasSuffix(c.Name, "ordinal") || strings.HasSuffix(c.Name, "gpu_index")
+}
+
+func (d *differ) index(s *Snapshot, t table.Table) indexed {
+	devices, _ := d.schema.Table("devices")
+	uuids := map[table.Value]table.Value{}
+	for _, row := range s.Tables[devices.Name].Rows {
+		uuids[row.Values[devices.Index("ordinal")]] = row.Values[devices.Index("uuid")]
+	}
+	x := indexed{rows: map[place][]table.Value{}}
+	for _, row := range s.Tables[t.Name].Rows {
+		var names []string
+		for i, c := range t.Columns {
+			v := row.Values[i]
+			switch {
+			case !c.Is(table.Identity):
+			case numbering(c) && uuids[v].Type() == table.Text:
+				names = append(names, uuids[v].String())
+			case v.Type() == table.Null: // a lost GPU
+				names = append(names, fmt.Sprintf("%s %s", t.Columns[0].Name, row.Values[0]))
+			case v.Type() == table.Integer:
+				names = append(names, fmt.Sprintf("%s %s", c.Name, v))
+			default:
+				names = append(names, v.String())
+			}
+		}
+		var p place
+		if names != nil {
+			p = place{names[0], strings.Join(names[1:], " ")}
+		}
+		x.order, x.rows[p] = append(x.order, p), row.Values
+	}
+	return x
+}
+
+func (d *differ) compare(t table.Table, before, after indexed) {
+	primary := t.Name == "gpus" || t.Name == "devices"
+	onlyIn := func(kind string, p place, values []table.Value) {
+		if d.announced[p.uuid] || d.announced[p.part] {
+			return
+		}
+		d.announced[p.uuid] = primary
+		label := table.TextValue("present")
+		for _, name := range []string{"name", "profile", "link", "value"} {
+			if i := t.Index(name); i >= 0 {
+				label = values[i]
+			}
+		}
+		change := Change{Kind: kind, Table: t.Name, UUID: textOrNull(p.uuid), Item: textOrNull(p.part), New: label}
+		if kind == "gone" {
+			change.Old, change.New = label, table.Value{}
+		}
+		d.changes = append(d.changes, change)
+	}
+	for _, p := range before.order {
+		was, now := before.rows[p], after.rows[p]
+		if now == nil {
+			onlyIn("gone", p, was)
+			continue
+		}
+		for i, c := range t.Columns {
+			if was[i] == now[i] || c.Is(table.Volatile|table.Identity) || numbering(c) && !primary {
+				continue
+			}
+			item := strings.TrimSpace(p.part + " " + c.Name)
+			if c.Name == "value" {
+				item = p.part
+			}
+			d.changes = append(d.changes, Change{"changed", t.Name, textOrNull(p.uuid), table.TextValue(item), was[i], now[i]})
+		}
+	}
+	for _, p := range after.order {
+		if before.rows[p] == nil {
+			onlyIn("new", p, after.rows[p])
+		}
+	}
+}

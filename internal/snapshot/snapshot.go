@@ -1,0 +1,134 @@
+// Package snapshot records a machine's tables, and keeps such records in SQLite
+// files, which docs/snapshots.md describes. It works through database/sql with
+// any SQLite driver, and links none.
+package snapshot
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/gpusql/gpusql/internal/wire"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// Snapshot is a machine at one moment.
+type Snapshot struct {
+	UUID    string
+	Host    string
+	TakenAt string // in table.TimeFormat
+	Source  string // gpu_driver.source of what was recorded
+	// Tables holds the tables that were asked for.
+	Tables map[string]Recording
+}
+
+// Recording is a table's rows, with today's columns, or the reason for having none.
+type Recording struct {
+	Rows    []table.Row
+	Failure string
+}
+
+// Contents returns the snapshot's rows of ContentsTable.
+func (s *Snapshot) Contents() []table.Row {
+	var rows []table.Row
+	for _, name := range slices.Sorted(maps.Keys(s.Tables)) {
+		rows = append(rows, table.Row{Values: []table.Value{table.TextValue(name), textOrNull(s.Tables[name].Failure)}})
+	}
+	return rows
+}
+
+// Recordable returns the tables that describe a machine and take no arguments.
+func Recordable(schema table.Schema) []table.Table {
+	return slices.DeleteFunc(slices.Clone(schema.Tables), func(t table.Table) bool {
+		return t.Constant || t.With(table.Argument) != 0
+	})
+}
+
+// Take records tables from one reading of a source. A driver's failure is
+// recorded; any other is returned. Secret columns are NULL unless asked for.
+func Take(ctx context.Context, source table.Source, tables []table.Table, secrets bool) (*Snapshot, error) {
+	reading := source.Read()
+	defer reading.Close()
+	s := &Snapshot{UUID: newUUID(), TakenAt: time.Now().UTC().Format(table.TimeFormat), Tables: map[string]Recording{}}
+
+	driver, _ := source.Schema().Table("gpu_driver")
+	host, origin := driver.Index("host"), driver.Index("source")
+	rows, err := reading.Scan(ctx, table.Request{Table: driver.Name, Columns: table.Only(host) | table.Only(origin)})
+	if err != nil {
+		return nil, err
+	}
+	s.Host, s.Source = rows[0].Values[host].String(), rows[0].Values[origin].String()
+
+	leaveOut := table.Hidden | table.PerProcess
+	if !secrets {
+		leaveOut |= table.Secret
+	}
+	for _, t := range tables {
+		omitted := t.With(leaveOut)
+		rows, err := reading.Scan(ctx, table.Request{Table: t.Name, Columns: table.AllColumns &^ omitted})
+		if _, ok := errors.AsType[*table.DriverError](err); ok {
+			s.Tables[t.Name] = Recording{Failure: err.Error()}
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		for _, row := range rows { // a source may give more than was asked for
+			for i := range row.Values {
+				if omitted.Has(i) {
+					row.Values[i] = table.Value{}
+				}
+			}
+		}
+		s.Tables[t.Name] = Recording{Rows: rows}
+	}
+	return s, nil
+}
+
+// newUUID returns a version 7 UUID: these sort by time, which keeps their index compact.
+func newUUID() string {
+	now := time.Now().UnixMilli()
+	return fmt.Sprintf("%08x-%04x-7%03x-%04x-%012x", now>>16, now&0xffff, rand.N(1<<12), 0x8000|rand.N(1<<14), rand.N(1<<48))
+}
+
+// Pack returns the host and the rows in the form that demo machines are
+// embedded in. Only the same build reads it back.
+func (s *Snapshot) Pack() ([]byte, error) {
+	var e wire.Encoder
+	e.Text(s.Host)
+	for _, name := range slices.Sorted(maps.Keys(s.Tables)) {
+		e.Text(name)
+		e.Text(s.Tables[name].Failure)
+		e.Rows(s.Tables[name].Rows)
+	}
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, err := w.Write(e)
+	err = errors.Join(err, w.Close())
+	return packed.Bytes(), err
+}
+
+// Unpack is the inverse of Pack.
+func Unpack(packed []byte) (*Snapshot, error) {
+	r, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	content, err := io.ReadAll(r)
+	if err != nil {
+		return nil, err
+	}
+	d := wire.NewDecoder(string(content))
+	s := &Snapshot{Host: d.Text(), Tables: map[string]Recording{}}
+	for d.More() {
+		name := d.Text()
+		s.Tables[name] = Recording{Failure: d.Text(), Rows: d.Rows()}
+	}
+	return s, d.Finish()
+}

@@ -1,0 +1,114 @@
+// attributes has a row for each CUDA device and each of its attributes.
+//
+//	SELECT name, value, unit FROM attributes WHERE ordinal = 0 AND category = 'launch';
+//	SELECT name FROM attributes GROUP BY name HAVING count(DISTINCT value) > 1;
+
+package schema
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// The attributes that other columns are worked out from.
+const (
+	attrMaxThreadsPerBlock     cudasrc.Attribute = 1
+	attrSharedPerBlock         cudasrc.Attribute = 8
+	attrWarpSize               cudasrc.Attribute = 10
+	attrRegistersPerBlock      cudasrc.Attribute = 12
+	attrClockRate              cudasrc.Attribute = 13
+	attrMultiprocessors        cudasrc.Attribute = 16
+	attrIntegrated             cudasrc.Attribute = 18
+	attrMemoryClockRate        cudasrc.Attribute = 36
+	attrBusWidth               cudasrc.Attribute = 37
+	attrL2CacheSize            cudasrc.Attribute = 38
+	attrThreadsPerSM           cudasrc.Attribute = 39
+	attrComputeMajor           cudasrc.Attribute = 75
+	attrComputeMinor           cudasrc.Attribute = 76
+	attrSharedPerSM            cudasrc.Attribute = 81
+	attrRegistersPerSM         cudasrc.Attribute = 82
+	attrSharedPerBlockOptin    cudasrc.Attribute = 97
+	attrBlocksPerSM            cudasrc.Attribute = 106
+	attrReservedSharedPerBlock cudasrc.Attribute = 111
+)
+
+// lastAttribute is the highest id tried on a driver that is newer than the catalogue.
+const lastAttribute = 255
+
+type attributeRow struct {
+	deviceRow
+	id   cudasrc.Attribute
+	info cudasrc.AttributeInfo
+}
+
+func (a attributeRow) value() (int, error) { return a.attribute(a.id) }
+
+func attributesTable() definition {
+	cs := columns[attributeRow]{
+		ordinalColumn[attributeRow]().with(table.Identity),
+		integer("id", "", "The attribute's number in cuda.h.", func(a attributeRow) (cudasrc.Attribute, error) { return a.id, nil }).with(table.Key),
+		text("name", "Its name; attribute_ID if the driver has it but gpusql does not know it.",
+			func(a attributeRow) (string, error) { return a.id.String(), nil }).with(table.Key | table.Identity),
+		integer("value", "", "The driver's raw value; NULL if the attribute is newer than the driver.", attributeRow.value),
+		text("meaning", "The value in words, for enums and bit masks.", func(a attributeRow) (string, error) {
+			value, err := a.value()
+			if err != nil {
+				return "", err
+			}
+			return orNull(a.id.Meaning(value))
+		}).with(table.Volatile),
+		text("unit", "The value's unit, if it has one.", func(a attributeRow) (string, error) { return orNull(a.info.Unit) }).with(table.Volatile),
+		text("category", "The topic, such as launch or shared_memory.", func(a attributeRow) (string, error) { return orNull(a.info.Category) }).with(table.Volatile),
+		text("description", "What the attribute tells.", func(a attributeRow) (string, error) { return orNull(a.info.Description) }).with(table.Volatile),
+		text("cuda_name", "Its constant in cuda.h.", func(a attributeRow) (string, error) { return orNull(a.id.CUDAName()) }).with(table.Volatile),
+	}
+	scan := eachDevice(0, func(d deviceRow, _ []*device, request table.Request) (rows []table.Row, err error) {
+		for id := cudasrc.Attribute(1); id <= lastAttribute; id++ {
+			info, known := id.Info()
+			a := attributeRow{d, id, info}
+			if !cs.matches(a, request) {
+				continue
+			}
+			if !known {
+				if _, err := a.value(); notOffered(err) {
+					continue
+				} else if err != nil {
+					return nil, err
+				}
+			}
+			row, err := cs.row(a, int64(d.Ordinal())<<32|int64(id), request.Columns, notOffered)
+			if err != nil {
+				return nil, err
+			}
+			rows = append(rows, row)
+		}
+		return rows, nil
+	})
+	return definition{Table: cs.table("attributes", "A row per CUDA device and attribute: all that cuDeviceGetAttribute tells."), live: scan}
+}
+
+// attribute returns one value of the attributes table, whatever the source. It
+// is NULL if the driver lacks the attribute, and an error if there is no such device.
+func (r *reading) attribute(ctx context.Context, ordinal int64, id cudasrc.Attribute) (table.Value, error) {
+	t := r.tables["attributes"]
+	value := t.Index("value")
+	find := func(id cudasrc.Attribute, wanted table.ColumnSet) ([]table.Row, error) {
+		return r.Scan(ctx, table.Request{Table: t.Name, Columns: wanted, Equal: []table.Constraint{
+			{Column: t.Index("ordinal"), Value: table.IntValue(ordinal)},
+			{Column: t.Index("id"), Value: table.IntValue(int64(id))},
+		}})
+	}
+	rows, err := find(id, table.Only(value))
+	if len(rows) > 0 {
+		return rows[0].Values[value], nil
+	}
+	if err == nil {
+		if rows, err = find(attrWarpSize, 0); err == nil && len(rows) == 0 {
+			err = fmt.Errorf("no CUDA device has ordinal %d", ordinal)
+		}
+	}
+	return table.Value{}, err
+}

@@ -1,0 +1,180 @@
+// devices has a row for each device that CUDA shows this process.
+//
+//	SELECT ordinal, name, sm_arch, format_bytes(total_memory_bytes) FROM devices;
+//	SELECT uuid FROM devices ORDER BY free_memory_bytes DESC LIMIT 1;
+
+package schema
+
+import (
+	"encoding/hex"
+
+	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/internal/nvml"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+func devicesTable() definition {
+	cs := columns[deviceRow]{
+		ordinalColumn[deviceRow](),
+		deviceNameColumn(),
+		deviceUUIDColumn().with(table.Identity),
+		text("gpu_uuid", "The physical GPU's UUID, by which NVML's tables join.", deviceRow.gpuUUID),
+		text("pci_address", "The PCI address as sysfs spells it, such as 0000:3b:00.0.", deviceRow.pciAddress),
+		architectureColumn(deviceRow.capability),
+		capabilityColumn(deviceRow.capability),
+		attributeColumn("compute_major", attrComputeMajor),
+		attributeColumn("compute_minor", attrComputeMinor),
+		smArchColumn(deviceRow.capability),
+		attributeColumn("multiprocessor_count", attrMultiprocessors),
+		integer("cuda_cores", "cores", "FP32 cores in all; NULL for a capability that gpusql does not know.", deviceRow.cores),
+		attributeColumn("warp_size", attrWarpSize),
+		totalMemoryColumn("total_memory_bytes"),
+		integer("free_memory_bytes", "bytes", "Memory free now, from NVML (a MIG slice's own); NULL without NVML.", deviceRow.freeMemory).with(table.Volatile),
+		integer("max_clock_mhz", "MHz", "Top clock of the multiprocessors.", megahertz(attrClockRate)),
+		integer("max_memory_clock_mhz", "MHz", "Top clock of the memory.", megahertz(attrMemoryClockRate)),
+		integer("memory_bus_width_bits", "bits", "Width of the bus to memory.", func(d deviceRow) (int, error) { return d.measure(attrBusWidth) }),
+		attributeColumn("l2_cache_bytes", attrL2CacheSize),
+		decimal("peak_bandwidth_gb_s", "GB/s", "Memory bandwidth in theory; NULL on integrated GPUs, where the clock misleads.", deviceRow.bandwidth),
+		decimal("peak_fp32_tflops", "TFLOPS", "FP32 rate in theory at the top clock, without tensor cores.", deviceRow.teraflops),
+		attributeColumn("integrated", attrIntegrated),
+		boolean("exec_affinity_supported", "A context can be limited to a number of multiprocessors.",
+			func(d deviceRow) (bool, error) { return d.affinity.Get(d.ExecAffinitySupported) }),
+		luidColumn(),
+		nodeMaskColumn(),
+		boolean("primary_context_active", "The calling process has a context here. Only the Go library knows; NULL elsewhere.",
+			func(d deviceRow) (bool, error) {
+				state, err := d.primaryContext()
+				return state.active, err
+			}).with(table.PerProcess | table.Volatile),
+		integer("primary_context_flags", "", "That context's CU_CTX_* flags. Only the Go library knows; NULL elsewhere.",
+			func(d deviceRow) (cudasrc.ContextFlags, error) {
+				state, err := d.primaryContext()
+				return state.flags, err
+			}).with(table.PerProcess | table.Volatile),
+	}
+	t := cs.table("devices", "A row per CUDA device, with the facts most often wanted.")
+	return definition{Table: t, live: onePerDevice(cs, table.Only(t.Index("free_memory_bytes")))}
+}
+
+func deviceNameColumn() column[deviceRow] { return text("name", "The product name.", deviceRow.name) }
+
+func deviceUUIDColumn() column[deviceRow] {
+	return text("uuid", "GPU-… or MIG-…, as nvidia-smi spells it and CUDA_VISIBLE_DEVICES takes it.", deviceRow.uuid)
+}
+
+func totalMemoryColumn(name string) column[deviceRow] {
+	return integer(name, "bytes", "Memory that CUDA can use; NVML's total also counts the driver's reserve.", deviceRow.totalMemory)
+}
+
+func luidColumn() column[deviceRow] {
+	return text("luid", "The Windows adapter identifier, in hex; NULL on Linux.", func(d deviceRow) (string, error) {
+		a, err := d.luid()
+		return hex.EncodeToString(a.luid[:]), err
+	})
+}
+
+func nodeMaskColumn() column[deviceRow] {
+	return integer("luid_device_node_mask", "", "The device's node within that adapter; NULL on Linux.", func(d deviceRow) (uint32, error) {
+		a, err := d.luid()
+		return a.nodeMask, err
+	})
+}
+
+// attributeColumn shows an attribute as the driver gives it.
+func attributeColumn(name string, a cudasrc.Attribute) column[deviceRow] {
+	info, _ := a.Info()
+	return integer(name, info.Unit, info.Description, func(d deviceRow) (int, error) { return d.attribute(a) })
+}
+
+// measure reads an attribute for which 0 can only mean that the driver does not know.
+func (d deviceRow) measure(a cudasrc.Attribute) (int, error) {
+	n, err := d.attribute(a)
+	if err != nil {
+		return 0, err
+	}
+	return orNull(n)
+}
+
+func megahertz(a cudasrc.Attribute) func(deviceRow) (int, error) {
+	return func(d deviceRow) (int, error) {
+		kHz, err := d.measure(a)
+		return (kHz + 500) / 1000, err
+	}
+}
+
+func (d deviceRow) capability() (c capability, err error) {
+	if c.major, err = d.attribute(attrComputeMajor); err == nil {
+		c.minor, err = d.attribute(attrComputeMinor)
+	}
+	return c, err
+}
+
+func (d deviceRow) cores() (int, error) {
+	c, err := d.capability()
+	if err != nil {
+		return 0, err
+	}
+	g, err := c.generation()
+	if err != nil {
+		return 0, err
+	}
+	multiprocessors, err := d.measure(attrMultiprocessors)
+	return multiprocessors * g.cores, err
+}
+
+func (d deviceRow) teraflops() (float64, error) {
+	cores, err := d.cores()
+	if err != nil {
+		return 0, err
+	}
+	kHz, err := d.measure(attrClockRate)
+	return float64(2*cores*kHz) / 1e9, err // a fused multiply-add counts twice
+}
+
+func (d deviceRow) bandwidth() (float64, error) {
+	if integrated, err := d.attribute(attrIntegrated); err != nil {
+		return 0, err
+	} else if integrated != 0 {
+		return 0, errNull
+	}
+	bits, err := d.measure(attrBusWidth)
+	if err != nil {
+		return 0, err
+	}
+	kHz, err := d.measure(attrMemoryClockRate)
+	return float64(2*kHz*bits/8) / 1e6, err // data moves on both edges of the clock
+}
+
+func (d deviceRow) gpuUUID() (string, error) {
+	own, physical, slice, err := d.identity()
+	if err != nil || !slice {
+		return "GPU-" + own, err
+	}
+	if uuid, err := askNVML(d.nvml, d.device, (*nvml.GPU).UUID); err == nil {
+		return uuid, nil
+	}
+	if physical == own {
+		return "", errNull
+	}
+	return "GPU-" + physical, nil
+}
+
+func (d deviceRow) freeMemory() (int64, error) {
+	uuid, err := d.uuid()
+	if err != nil {
+		return 0, err
+	}
+	memory, err := askNVML(d.nvml, d.device, func(g *nvml.GPU) (nvml.Memory, error) {
+		if whole, _ := g.UUID(); whole == uuid {
+			return g.Memory()
+		}
+		parts, _ := g.Slices()
+		for _, slice := range parts {
+			if own, _ := slice.UUID(); own == uuid {
+				return slice.Memory()
+			}
+		}
+		return nvml.Memory{}, errNull
+	})
+	return memory.Free, err
+}

@@ -1,0 +1,145 @@
+// gpu_driver always has one row, and reports a failing driver in it rather than
+// as an error. Each library is started only if one of its columns is wanted.
+//
+//	SELECT driver_version, cuda_version FROM gpu_driver;
+//	SELECT cuda_status, cuda_error FROM gpu_driver;
+
+package schema
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/internal/nvml"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// libraryState is how one library fared.
+type libraryState struct {
+	path, version string
+	count         int
+	err           error
+}
+
+type driverRow struct {
+	*liveReading
+	cudaState, nvmlState libraryState
+}
+
+func driverTable() definition {
+	cuda := func(d *driverRow) libraryState { return d.cudaState }
+	management := func(d *driverRow) libraryState { return d.nvmlState }
+	cs := columns[*driverRow]{
+		text("host", "The machine's name.", func(d *driverRow) (string, error) { return d.hostname() }),
+		text("source", "Where the rows come from: live, snapshot, recorded or simulated.", func(*driverRow) (string, error) { return "live", nil }).with(table.Volatile),
+		text("cuda_status", "ok, not_found, error or timeout.", from(cuda, libraryState.status)),
+		text("cuda_error", "What went wrong with CUDA, and the usual cure.", from(cuda, libraryState.message)),
+		text("cuda_version", "The newest CUDA that the driver supports, such as 13.0; see version_compare.", from(cuda, libraryState.release)),
+		text("cuda_library", "The path of libcuda.so.1.", from(cuda, libraryState.file)),
+		integer("device_count", "devices", "Devices that CUDA shows.", from(cuda, libraryState.found)),
+		text("nvml_status", "ok, not_found, error or timeout.", from(management, libraryState.status)),
+		text("nvml_error", "What went wrong with NVML, and the usual cure.", from(management, libraryState.message)),
+		text("nvml_library", "The path of libnvidia-ml.so.1.", from(management, libraryState.file)),
+		text("driver_version", "The driver's version, such as 580.178.04; see version_compare.", from(management, libraryState.release)),
+		integer("gpu_count", "GPUs", "Physical GPUs that NVML counts.", from(management, libraryState.found)),
+	}
+	t := cs.table("gpu_driver", "Always one row: the driver's versions, or why it does not work.")
+	wants := func(request table.Request, names ...string) (wanted bool) {
+		for _, name := range names {
+			wanted = wanted || request.Columns.Has(t.Index(name))
+		}
+		return wanted
+	}
+	scan := func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
+		d := &driverRow{liveReading: r}
+		var both sync.WaitGroup
+		// CUDA tells its version without being started, which takes 100 ms.
+		if start := wants(request, "cuda_status", "cuda_error", "device_count"); start || wants(request, "cuda_version", "cuda_library") {
+			both.Go(func() { d.cudaState = r.cudaState(ctx, start) })
+		}
+		if wants(request, "nvml_status", "nvml_error", "nvml_library", "driver_version", "gpu_count") {
+			d.nvmlState = r.nvmlState(ctx)
+		}
+		both.Wait()
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return nil, ctx.Err()
+		}
+		return cs.rows([]*driverRow{d}, 0, request, always)
+	}
+	return definition{Table: t, live: scan}
+}
+
+func from[V any](library func(*driverRow) libraryState, field func(libraryState) (V, error)) func(*driverRow) (V, error) {
+	return func(d *driverRow) (V, error) { return field(library(d)) }
+}
+
+func (s libraryState) file() (string, error)    { return orNull(s.path) }
+func (s libraryState) release() (string, error) { return orNull(s.version) }
+func (s libraryState) found() (int, error)      { return s.count, s.err }
+
+func (s libraryState) message() (string, error) {
+	if s.err == nil {
+		return "", errNull
+	}
+	return s.err.Error(), nil
+}
+
+func (s libraryState) status() (string, error) {
+	switch {
+	case s.err == nil:
+		return "ok", nil
+	case notFound(s.err):
+		return "not_found", nil
+	case errors.Is(s.err, errHung):
+		return "timeout", nil
+	default:
+		return "error", nil
+	}
+}
+
+func (r *liveReading) cudaState(ctx context.Context, start bool) libraryState {
+	s, err := within(ctx, r, &r.cuda, func() (libraryState, error) {
+		return r.libraries.At("cuda").Get(func() (s libraryState, err error) {
+			driver, err := cudasrc.Load()
+			if err != nil {
+				return s, err
+			}
+			s.path = driver.Library()
+			if major, minor, err := driver.Version(); err == nil && major > 0 {
+				s.version = fmt.Sprintf("%d.%d", major, minor)
+			}
+			return s, nil
+		})
+	})
+	if s.err = err; err == nil && start {
+		devices, err := within(ctx, r, &r.cuda, r.devices)
+		s.count, s.err = len(devices), err
+	}
+	return s
+}
+
+func (r *liveReading) nvmlState(ctx context.Context) libraryState {
+	s, err := within(ctx, r, &r.nvml, func() (libraryState, error) {
+		return r.libraries.At("nvml").Get(func() (s libraryState, err error) {
+			library, err := nvml.Load()
+			if err != nil {
+				return s, err
+			}
+			s.path = library.Path()
+			gpus, err := r.gpus()
+			if err != nil {
+				return s, err
+			}
+			s.count = len(gpus)
+			if s.version, err = library.DriverVersion(); nvml.Withheld(err) {
+				err = nil
+			}
+			return s, err
+		})
+	})
+	s.err = err
+	return s
+}

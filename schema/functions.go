@@ -1,0 +1,125 @@
+package schema
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/internal/suggest"
+	"github.com/gpusql/gpusql/internal/version"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// function is a scalar function. It is not called if an argument is NULL.
+type function struct {
+	table.Function
+	call func(context.Context, *reading, []table.Value) (table.Value, error)
+}
+
+func functions() []function {
+	constant := func(name, description string, call func([]table.Value) (table.Value, error), arguments ...string) function {
+		return function{
+			table.Function{Name: name, Arguments: arguments, Description: description, Constant: true},
+			func(_ context.Context, _ *reading, args []table.Value) (table.Value, error) { return call(args) },
+		}
+	}
+	return []function{
+		{table.Function{
+			Name: "gpu_attribute", Arguments: []string{"ordinal", "attribute"},
+			Description: "One attribute of a device, by id or by its name here, in the driver or in the runtime, in any letter case.",
+		}, gpuAttribute},
+		constant("format_bytes", "A size in binary units, such as 79.2 GiB.", formatBytes, "n"),
+		constant("version_compare", "-1, 0 or 1 as version a is older than, the same as or newer than b, part by part. Quote them: 535.10 as a number is 535.1.", versionCompare, "a", "b"),
+		constant("gpusql_version", "gpusql's own version.", func([]table.Value) (table.Value, error) { return table.TextValue(version.Number), nil }),
+	}
+}
+
+// number reads a value as SQL would for a numeric column.
+func number(v table.Value) (float64, bool) {
+	if v.Type() == table.Text {
+		f, err := strconv.ParseFloat(strings.TrimSpace(v.String()), 64)
+		return f, err == nil && !math.IsNaN(f)
+	}
+	return v.Real(), v.Type() == table.Integer || v.Type() == table.Real
+}
+
+func wholeNumber(v table.Value) (int64, bool) {
+	if v.Type() == table.Integer {
+		return v.Int(), true
+	}
+	f, ok := number(v)
+	return int64(f), ok && f == math.Trunc(f) && math.Abs(f) < 1<<53
+}
+
+func gpuAttribute(ctx context.Context, r *reading, args []table.Value) (table.Value, error) {
+	ordinal, ok := wholeNumber(args[0])
+	if !ok {
+		return table.Value{}, fmt.Errorf("gpu_attribute: the ordinal must be a whole number, not %.40q", args[0])
+	}
+	name := args[1].String()
+	if id, ok := wholeNumber(args[1]); ok {
+		name = "attribute_" + strconv.FormatInt(id, 10)
+	}
+	id, ok := cudasrc.LookupAttribute(name)
+	if !ok || id > lastAttribute {
+		return table.Value{}, fmt.Errorf("gpu_attribute: unknown attribute %.80q%s", args[1], attributeHint(name))
+	}
+	return r.attribute(ctx, ordinal, id)
+}
+
+// attributeHint compares names without their prefixes and underscores, so that a
+// slip in any of the spellings finds the attribute.
+func attributeHint(name string) string {
+	squeeze := strings.NewReplacer("cu_device_attribute_", "", "cudadevattr", "", "maximum", "max", "_", "").Replace
+	var keys []string
+	names := map[string]string{}
+	for _, a := range cudasrc.Attributes() {
+		key := squeeze(a.String())
+		keys, names[key] = append(keys, key), a.String()
+	}
+	if key := suggest.Nearest(squeeze(strings.ToLower(name)), keys); key != "" {
+		return "; did you mean " + names[key] + "?"
+	}
+	return "; SELECT name FROM attributes lists them"
+}
+
+func formatBytes(args []table.Value) (table.Value, error) {
+	size, ok := number(args[0])
+	if !ok || math.IsInf(size, 0) {
+		return table.Value{}, fmt.Errorf("format_bytes: %.40q is not a number", args[0])
+	}
+	if math.Abs(size) < 1023.5 {
+		return table.TextValue(fmt.Sprintf("%.0f B", size)), nil
+	}
+	units := "KMGTPE"
+	for size /= 1024; math.Abs(size) >= 1023.95 && len(units) > 1; size /= 1024 {
+		units = units[1:]
+	}
+	return table.TextValue(fmt.Sprintf("%.1f %ciB", size, units[0])), nil
+}
+
+// versionCompare orders parts by length and then by character, leading zeros
+// aside. That is numeric order for decimal parts and for a VBIOS's hex ones.
+func versionCompare(args []table.Value) (table.Value, error) {
+	var versions [2]string
+	for i, arg := range args {
+		versions[i] = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(arg.String())), "v")
+		if versions[i] == "" || strings.Trim(versions[i], "0123456789abcdef.") != "" {
+			return table.Value{}, fmt.Errorf("version_compare: %.40q is not a version such as '580.65.06'", arg)
+		}
+	}
+	for a, b := versions[0], versions[1]; a != "" || b != ""; {
+		var x, y string
+		x, a, _ = strings.Cut(a, ".")
+		y, b, _ = strings.Cut(b, ".")
+		x, y = strings.TrimLeft(x, "0"), strings.TrimLeft(y, "0")
+		if order := cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y)); order != 0 {
+			return table.IntValue(int64(order)), nil
+		}
+	}
+	return table.IntValue(0), nil
+}

@@ -1,0 +1,98 @@
+// gpus has a row for each physical GPU, even a lost one, with what rarely
+// changes. It never starts CUDA, and ignores CUDA_VISIBLE_DEVICES.
+//
+//	SELECT gpu_index, name, vbios_version, power_limit_watts FROM gpus;
+//	SELECT gpu_index, status, error FROM gpus WHERE status <> 'ok';
+
+package schema
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/gpusql/gpusql/internal/nvml"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+const errNoError absence = "the GPU has no error"
+
+func gpusColumns() columns[gpuRow] {
+	return append(gpuKeys(table.Identity, gpuRow.gpu),
+		text("name", "The product name.", gpuRow.Name),
+		text("status", "ok, lost, timeout or error.", func(g gpuRow) (string, error) { return statusOf(g.Probe()), nil }),
+		text("error", "What went wrong, unless the status is ok.", func(g gpuRow) (string, error) {
+			if err := g.Probe(); err != nil {
+				return err.Error(), nil
+			}
+			return "", errNoError
+		}),
+		text("pci_address", "The PCI address as sysfs spells it.", gpuRow.PCIAddress),
+		architectureColumn(gpuRow.capability),
+		capabilityColumn(gpuRow.capability),
+		smArchColumn(gpuRow.capability),
+		totalBytesColumn(gpuRow.Memory),
+		text("serial", "The board's serial number.", gpuRow.Serial),
+		text("vbios_version", "The firmware's version.", gpuRow.VBIOS),
+		integer("minor_number", "", "The N of /dev/nvidiaN.", gpuRow.MinorNumber),
+		integer("numa_node", "", "The host's NUMA node nearest the GPU.", gpuRow.NUMANode),
+		text("cpu_list", "The nearest CPUs, as taskset -c takes them.", func(g gpuRow) (string, error) {
+			cpus, err := g.CPUs()
+			return ranges(cpus), err
+		}),
+		boolean("persistence_mode", "The driver stays loaded when nothing uses the GPU.", gpuRow.PersistenceMode),
+		text("compute_mode", "Who may create contexts: default, exclusive_process or prohibited.", gpuRow.ComputeMode),
+		boolean("mig_mode", "MIG is on.", gpuRow.MIGMode),
+		boolean("ecc_mode", "Error correction is on.", gpuRow.ECCMode),
+		decimal("power_limit_watts", "W", "The power limit in force.", gpuRow.PowerLimit),
+		decimal("default_power_limit_watts", "W", "The power limit at boot.", gpuRow.DefaultPowerLimit),
+		decimal("min_power_limit_watts", "W", "The lowest limit that can be set.", gpuRow.MinPowerLimit),
+		decimal("max_power_limit_watts", "W", "The highest limit that can be set.", gpuRow.MaxPowerLimit),
+		integer("max_sm_clock_mhz", "MHz", "Top clock of the multiprocessors.", gpuRow.MaxSMClock),
+		integer("max_memory_clock_mhz", "MHz", "Top clock of the memory.", gpuRow.MaxMemoryClock),
+		integer("max_pcie_generation", "", "The best PCIe generation that the GPU and its slot allow.", gpuRow.MaxPCIeGeneration),
+		integer("max_pcie_width", "lanes", "The most PCIe lanes that the GPU and its slot allow.", gpuRow.MaxPCIeWidth),
+		integer("slowdown_temperature_celsius", "°C", "Where the hardware starts to slow itself.", gpuRow.SlowdownTemperature),
+		integer("shutdown_temperature_celsius", "°C", "Where the GPU turns itself off.", gpuRow.ShutdownTemperature),
+	)
+}
+
+func gpusTable() definition {
+	cs := gpusColumns()
+	return definition{Table: cs.table("gpus", "A row per physical GPU, a lost one too: identity, modes and limits."), live: onePerGPU(cs)}
+}
+
+func statusOf(failure error) string {
+	switch {
+	case failure == nil:
+		return "ok"
+	case errors.Is(failure, nvml.ErrLost):
+		return "lost"
+	case errors.Is(failure, nvml.ErrTimeout):
+		return "timeout"
+	default:
+		return "error"
+	}
+}
+
+func (g gpuRow) capability() (c capability, err error) {
+	c.major, c.minor, err = g.ComputeCapability()
+	return c, err
+}
+
+// ranges writes ascending numbers as 0-3,8.
+func ranges(numbers []int) string {
+	var parts []string
+	for i := 0; i < len(numbers); i++ {
+		first := i
+		for i+1 < len(numbers) && numbers[i+1] == numbers[i]+1 {
+			i++
+		}
+		part := strconv.Itoa(numbers[first])
+		if i > first {
+			part += "-" + strconv.Itoa(numbers[i])
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, ",")
+}

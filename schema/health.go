@@ -1,0 +1,176 @@
+// gpu_health has a row for each problem, and none on a sound machine. An error
+// means that work should be kept off the GPU; a warning, that someone should look.
+//
+//	SELECT gpu_index, rule, message FROM gpu_health WHERE severity = 'error';
+
+package schema
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/gpusql/gpusql/internal/nvml"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+const (
+	severityError   = "error"
+	severityWarning = "warning"
+)
+
+type problem struct {
+	gpu                     *nvml.GPU
+	rule, severity, message string
+}
+
+func healthTable() definition {
+	cs := append(gpuKeys(0, func(p problem) *nvml.GPU { return p.gpu }),
+		text("rule", "The kind of problem; see the health rules.", func(p problem) (string, error) { return p.rule, nil }),
+		text("severity", "error or warning.", func(p problem) (string, error) { return p.severity, nil }),
+		text("message", "What was found, and what to do.", func(p problem) (string, error) { return p.message, nil }),
+	)
+	scan := func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
+		// Some rules compare GPUs, so all are examined whatever was asked for.
+		exams, err := eachGPU(ctx, r, table.Request{}, func(g *nvml.GPU) ([]*exam, error) { return []*exam{examine(g)}, nil })
+		if err != nil {
+			return nil, err
+		}
+		var rows []table.Row
+		for _, e := range exams {
+			e.compareWith(exams)
+			own, _ := cs.rows(e.problems, e.Index, request, always)
+			rows = append(rows, own...)
+		}
+		return rows, nil
+	}
+	return definition{Table: cs.table("gpu_health", "A row per problem found, and none on a sound machine."), live: scan}
+}
+
+// exam is one GPU's examination.
+type exam struct {
+	*nvml.GPU
+	problems []problem
+
+	// For comparison with like GPUs.
+	model, vbios string
+	switchLinks  int
+}
+
+func (e *exam) report(rule, severity, format string, args ...any) {
+	p := problem{e.GPU, rule, severity, fmt.Sprintf(format, args...)}
+	if !slices.Contains(e.problems, p) {
+		e.problems = append(e.problems, p)
+	}
+}
+
+// fact returns a value, or its zero if there is none. A check that could not be
+// made is itself reported, unless the GPU simply has no such thing.
+func fact[T any](e *exam, read func() (T, error)) T {
+	value, err := read()
+	switch {
+	case err == nil, errors.Is(err, nvml.ErrNotOffered):
+	case errors.Is(err, nvml.ErrNoPermission):
+		e.report("unreadable", severityWarning, "a check could not be made: %s", nvml.Reason(err))
+	default:
+		e.report("unreadable", severityError, "a check could not be made: %s", nvml.Reason(err))
+	}
+	return value
+}
+
+func examine(g *nvml.GPU) *exam {
+	e := &exam{GPU: g}
+	if g.Probe() == nil {
+		e.checkMemory()
+		e.checkClocks()
+		e.checkLinks()
+		if action := fact(e, g.RecoveryAction); action != "" {
+			e.report("recovery_needed", severityError, "the driver asks for %s", action)
+		}
+		e.model, e.vbios = fact(e, g.Name), fact(e, g.VBIOS)
+	}
+	if failure := g.Failure(); failure != nil {
+		e = &exam{GPU: g}
+		e.report("gpu_"+statusOf(failure), severityError, "%v", failure)
+	}
+	return e
+}
+
+func (e *exam) checkMemory() {
+	if n := fact(e, e.UncorrectedErrors); n > 0 {
+		e.report("ecc_uncorrected", severityError, "%d uncorrected memory errors since the driver was loaded: reset the GPU", n)
+	}
+	rows := fact(e, e.RemappedRows)
+	if rows.Pending {
+		e.report("row_remap_pending", severityError, "a bad memory row waits to be replaced: reset the GPU")
+	}
+	if rows.Failed {
+		e.report("row_remap_failed", severityError, "a bad memory row could not be replaced: the GPU needs service")
+	}
+	if fact(e, e.RetiredPagesPending) {
+		e.report("retired_pages_pending", severityError, "a bad memory page waits to be retired: reset the GPU")
+	}
+}
+
+func (e *exam) checkClocks() {
+	reasons := fact(e, e.ThrottleReasons)
+	if slices.Contains(reasons, "hw_thermal_slowdown") {
+		e.report("thermal_slowdown", severityError, "the hardware has cut its clocks for heat: check the cooling")
+	} else if slices.Contains(reasons, "sw_thermal_slowdown") {
+		e.report("thermal_slowdown", severityWarning, "the driver holds the clocks down for heat: check the cooling")
+	}
+	if slices.Contains(reasons, "hw_power_brake_slowdown") {
+		e.report("power_brake", severityError, "the system has put on the power brake: check the power supplies")
+	}
+}
+
+func (e *exam) checkLinks() {
+	if width, most := fact(e, e.PCIeWidth), fact(e, e.MaxPCIeWidth); width > 0 && width < most {
+		e.report("pcie_width", severityWarning, "the PCIe link runs at x%d of x%d: reseat the card or its riser", width, most)
+	}
+	for _, link := range fact(e, e.Links) {
+		if !link.Active {
+			continue
+		}
+		if fact(e, link.RemoteType) == "switch" {
+			e.switchLinks++
+		}
+		replay, recovery, crc := fact(e, link.ReplayErrors), fact(e, link.RecoveryErrors), fact(e, link.CRCErrors)
+		severity := severityWarning // the link mends these itself
+		if recovery > 0 {
+			severity = severityError
+		}
+		if replay > 0 || recovery > 0 || crc > 0 {
+			e.report("nvlink_errors", severity, "NVLink %d has %d replay, %d recovery and %d CRC errors", link.Index, replay, recovery, crc)
+		}
+	}
+	if fabric := fact(e, e.Fabric); fabric.Unfinished {
+		e.report("fabric_registration", severityError, "registration with the NVSwitch fabric has not finished: check nvidia-fabricmanager")
+	} else if fabric.Status != 0 {
+		e.report("fabric_registration", severityError, "registration with the NVSwitch fabric failed with error %d: check nvidia-fabricmanager", fabric.Status)
+	}
+}
+
+// compareWith holds a GPU against the others of its model.
+func (e *exam) compareWith(all []*exam) {
+	votes, mostLinks := map[string]int{}, 0
+	for _, other := range all {
+		if e.model == "" || other.model != e.model {
+			continue
+		}
+		mostLinks = max(mostLinks, other.switchLinks)
+		if other.vbios != "" {
+			votes[other.vbios]++
+		}
+	}
+	for _, other := range all {
+		if e.vbios != "" && other.vbios != e.vbios && votes[other.vbios] >= votes[e.vbios] && other.model == e.model && e.model != "" {
+			e.report("vbios_mismatch", severityWarning, "VBIOS %s, but GPU %d of the same model has %s", e.vbios, other.Index, other.vbios)
+			break
+		}
+	}
+	if e.switchLinks > 0 && e.switchLinks < mostLinks {
+		e.report("nvlink_down", severityWarning, "%d NVLinks reach the switches, but a like GPU has %d", e.switchLinks, mostLinks)
+	}
+}

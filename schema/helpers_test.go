@@ -1,0 +1,77 @@
+package schema
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/gpusql/gpusql/internal/testenv"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+// request asks for the named columns, or for all but the hidden ones if there are none.
+func request(t testing.TB, name string, columns ...string) (table.Request, []int) {
+	t.Helper()
+	def := declared().tables[name]
+	r := table.Request{Table: name}
+	var positions []int
+	for i, c := range def.Columns {
+		if columns == nil && !c.Is(table.Hidden) {
+			positions = append(positions, i)
+		}
+	}
+	for _, column := range columns {
+		if positions = append(positions, def.Index(column)); def.Index(column) < 0 {
+			t.Fatalf("%s has no column %s", name, column)
+		}
+	}
+	for _, i := range positions {
+		r.Columns |= table.Only(i)
+	}
+	return r, positions
+}
+
+// try scans a table in a reading of its own, and writes each row as a|b|NULL.
+func try(t testing.TB, source table.Source, name, columns string) ([]string, error) {
+	t.Helper()
+	var names []string
+	if columns != "*" {
+		names = strings.Fields(columns)
+	}
+	r, positions := request(t, name, names...)
+	rows, err := source.Read().Scan(t.Context(), r)
+	var lines []string
+	for _, row := range rows {
+		var cells []string
+		for _, i := range positions {
+			if cells = append(cells, row.Values[i].String()); row.Values[i].Type() == table.Null {
+				cells[len(cells)-1] = "NULL"
+			}
+		}
+		lines = append(lines, strings.Join(cells, "|"))
+	}
+	return lines, err
+}
+
+func scan(t testing.TB, source table.Source, name, columns string) []string {
+	t.Helper()
+	lines, err := try(t, source, name, columns)
+	testenv.Must(t, err)
+	return lines
+}
+
+// expect checks a scan of the machine being played.
+func expect(t *testing.T, name, columns string, want ...string) {
+	t.Helper()
+	if diff := cmp.Diff(want, scan(t, Live(), name, columns)); diff != "" {
+		t.Errorf("%s (%s), -want +got:\n%s", name, columns, diff)
+	}
+}
+
+func contains(lines []string, part string) bool {
+	return slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, part) })
+}

@@ -1,0 +1,161 @@
+// A fake libnvidia-ml.so.1. It is compiled against the nvml.h in go-nvml, so its
+// signatures are the real ones. In the rules a GPU is its index, and a MIG slice is INDEX.SLOT.
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <nvml.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "rules.h"
+
+enum { MOST = 64, SLOTS = 9 };
+static char names[MOST][SLOTS][8]; // a handle points at its name
+
+__attribute__((constructor)) static void name_handles(void) {
+  for (int gpu = 0; gpu < MOST; gpu++)
+    for (int slot = 0; slot < SLOTS; slot++) sprintf(names[gpu][slot], slot ? "%d.%d" : "%d", gpu, slot - 1);
+}
+
+#define NAME(device) ((const char *)(device).handle)
+#define CHECK(...)                                        \
+  answer a = call(NVML_ERROR_NOT_SUPPORTED, __VA_ARGS__); \
+  if (a.code) return (nvmlReturn_t)a.code
+#define ASK CHECK("%s %s", __func__, NAME(d))
+#define ASK1(x) CHECK("%s %s %d", __func__, NAME(d), (int)(x))
+#define ASK2(x, y) CHECK("%s %s %d %d", __func__, NAME(d), (int)(x), (int)(y))
+#define DEFINE(name, body, ...) \
+  EXPORT nvmlReturn_t name(__VA_ARGS__) { body; return NVML_SUCCESS; }
+
+#define NUMBER(name, type) DEFINE(name, ASK; *out = (type)a.n[0], nvmlDevice_t d, type *out)
+#define PAIR(name, type) DEFINE(name, ASK; *x = (type)a.n[0]; *y = (type)a.n[1], nvmlDevice_t d, type *x, type *y)
+#define WITH(name, argument, type) DEFINE(name, ASK1(x); *out = (type)a.n[0], nvmlDevice_t d, argument x, type *out)
+// strncpy leaves a long text unterminated, as a driver may.
+#define TEXT(name) DEFINE(name, ASK; strncpy(out, a.text, size), nvmlDevice_t d, char *out, unsigned size)
+
+EXPORT nvmlReturn_t nvmlInit_v2(void) {
+#ifdef STUB
+  puts("WARNING: this is a stub library, for linking only");
+  fflush(stdout);
+  return NVML_ERROR_DRIVER_NOT_LOADED;
+#endif
+  return (nvmlReturn_t)call(0, "nvmlInit_v2").code;
+}
+
+DEFINE(nvmlSystemGetDriverVersion, CHECK("%s", __func__); strncpy(out, a.text, size), char *out, unsigned size)
+DEFINE(nvmlDeviceGetCount_v2, CHECK("%s", __func__); *out = (unsigned)a.n[0], unsigned *out)
+
+EXPORT nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *out) {
+  out->handle = (void *)names[index][0];
+  return (nvmlReturn_t)call(0, "%s %u", __func__, index).code;
+}
+
+DEFINE(nvmlDeviceGetMigDeviceHandleByIndex, ASK1(slot); out->handle = (void *)names[atoi(NAME(d))][slot + 1], nvmlDevice_t d, unsigned slot, nvmlDevice_t *out)
+
+TEXT(nvmlDeviceGetName)
+TEXT(nvmlDeviceGetUUID)
+TEXT(nvmlDeviceGetSerial)
+TEXT(nvmlDeviceGetVbiosVersion)
+
+NUMBER(nvmlDeviceGetMinorNumber, unsigned)
+NUMBER(nvmlDeviceGetPersistenceMode, nvmlEnableState_t)
+NUMBER(nvmlDeviceGetComputeMode, nvmlComputeMode_t)
+NUMBER(nvmlDeviceGetEnforcedPowerLimit, unsigned)
+NUMBER(nvmlDeviceGetPowerManagementDefaultLimit, unsigned)
+NUMBER(nvmlDeviceGetMaxPcieLinkGeneration, unsigned)
+NUMBER(nvmlDeviceGetMaxPcieLinkWidth, unsigned)
+NUMBER(nvmlDeviceGetCurrPcieLinkGeneration, unsigned)
+NUMBER(nvmlDeviceGetCurrPcieLinkWidth, unsigned)
+NUMBER(nvmlDeviceGetPcieReplayCounter, unsigned)
+NUMBER(nvmlDeviceGetPowerUsage, unsigned)
+NUMBER(nvmlDeviceGetTotalEnergyConsumption, unsigned long long)
+NUMBER(nvmlDeviceGetFanSpeed, unsigned)
+NUMBER(nvmlDeviceGetPerformanceState, nvmlPstates_t)
+NUMBER(nvmlDeviceGetCurrentClocksEventReasons, unsigned long long)
+NUMBER(nvmlDeviceGetCurrentClocksThrottleReasons, unsigned long long)
+NUMBER(nvmlDeviceGetRetiredPagesPendingStatus, nvmlEnableState_t)
+NUMBER(nvmlDeviceGetMaxMigDeviceCount, unsigned)
+NUMBER(nvmlDeviceGetGpuInstanceId, unsigned)
+NUMBER(nvmlDeviceGetComputeInstanceId, unsigned)
+
+PAIR(nvmlDeviceGetCudaComputeCapability, int)
+PAIR(nvmlDeviceGetMigMode, unsigned)
+PAIR(nvmlDeviceGetEccMode, nvmlEnableState_t)
+PAIR(nvmlDeviceGetPowerManagementLimitConstraints, unsigned)
+PAIR(nvmlDeviceGetEncoderUtilization, unsigned)
+PAIR(nvmlDeviceGetDecoderUtilization, unsigned)
+
+WITH(nvmlDeviceGetClockInfo, nvmlClockType_t, unsigned)
+WITH(nvmlDeviceGetMaxClockInfo, nvmlClockType_t, unsigned)
+WITH(nvmlDeviceGetTemperature, nvmlTemperatureSensors_t, unsigned)
+WITH(nvmlDeviceGetTemperatureThreshold, nvmlTemperatureThresholds_t, unsigned)
+WITH(nvmlDeviceGetPcieThroughput, nvmlPcieUtilCounter_t, unsigned)
+WITH(nvmlDeviceGetNvLinkState, unsigned, nvmlEnableState_t)
+WITH(nvmlDeviceGetNvLinkVersion, unsigned, unsigned)
+WITH(nvmlDeviceGetNvLinkRemoteDeviceType, unsigned, nvmlIntNvLinkDeviceType_t)
+
+DEFINE(nvmlDeviceGetTotalEccErrors, ASK2(x, y); *out = a.n[0], nvmlDevice_t d, nvmlMemoryErrorType_t x, nvmlEccCounterType_t y, unsigned long long *out)
+DEFINE(nvmlDeviceGetNvLinkErrorCounter, ASK2(x, y); *out = a.n[0], nvmlDevice_t d, unsigned x, nvmlNvLinkErrorCounter_t y, unsigned long long *out)
+DEFINE(nvmlDeviceGetTopologyCommonAncestor, ASK1(atoi(NAME(peer))); *out = a.n[0], nvmlDevice_t d, nvmlDevice_t peer, nvmlGpuTopologyLevel_t *out)
+DEFINE(nvmlDeviceGetP2PStatus, ASK2(atoi(NAME(peer)), x); *out = a.n[0], nvmlDevice_t d, nvmlDevice_t peer, nvmlGpuP2PCapsIndex_t x, nvmlGpuP2PStatus_t *out)
+DEFINE(nvmlDeviceGetPciInfo_v3, ASK; strncpy(out->busId, a.text, sizeof out->busId), nvmlDevice_t d, nvmlPciInfo_t *out)
+DEFINE(nvmlDeviceGetNvLinkRemotePciInfo_v2, ASK1(x); strncpy(out->busId, a.text, sizeof out->busId), nvmlDevice_t d, unsigned x, nvmlPciInfo_t *out)
+DEFINE(nvmlDeviceGetUtilizationRates, ASK; out->gpu = a.n[0]; out->memory = a.n[1], nvmlDevice_t d, nvmlUtilization_t *out)
+DEFINE(nvmlDeviceGetAttributes_v2, ASK; out->multiprocessorCount = a.n[0], nvmlDevice_t d, nvmlDeviceAttributes_t *out)
+DEFINE(nvmlDeviceGetGpuFabricInfo, ASK; out->state = a.n[0]; out->status = a.n[1], nvmlDevice_t d, nvmlGpuFabricInfo_t *out)
+DEFINE(nvmlDeviceGetRemappedRows, ASK; *w = a.n[0]; *x = a.n[1]; *y = a.n[2]; *z = a.n[3], nvmlDevice_t d, unsigned *w, unsigned *x, unsigned *y, unsigned *z)
+DEFINE(nvmlDeviceGetMemoryInfo, ASK; out->total = a.n[0]; out->free = a.n[1]; out->used = a.n[2], nvmlDevice_t d, nvmlMemory_t *out)
+
+EXPORT nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t d, nvmlMemory_v2_t *out) {
+  if (out->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  ASK;
+  *out = (nvmlMemory_v2_t){.version = nvmlMemory_v2, .total = a.n[0], .reserved = a.n[1], .free = a.n[2], .used = a.n[3]};
+  return NVML_SUCCESS;
+}
+
+// fill sets the bits of a list such as 0-3,8.
+static void fill(unsigned long *words, unsigned size, char *list) {
+  memset(words, 0, size * sizeof *words);
+  for (char *at = list; *at; at += *at == ',') {
+    unsigned long first = strtoul(at, &at, 10), last = *at == '-' ? strtoul(at + 1, &at, 10) : first;
+    for (; first <= last && first / 64 < size; first++) words[first / 64] |= 1ul << first % 64;
+  }
+}
+
+DEFINE(nvmlDeviceGetCpuAffinity, ASK; fill(out, size, a.text), nvmlDevice_t d, unsigned size, unsigned long *out)
+DEFINE(nvmlDeviceGetMemoryAffinity, ASK1(x); fill(out, size, a.text), nvmlDevice_t d, unsigned size, unsigned long *out, nvmlAffinityScope_t x)
+
+EXPORT nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_t *fields) {
+  for (nvmlFieldValue_t *f = fields; f < fields + count; f++) {
+    answer a = call(NVML_ERROR_NOT_SUPPORTED, "%s %s %u %u", __func__, NAME(d), f->fieldId, f->scopeId);
+    f->nvmlReturn = a.code;
+    f->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+    f->value.ullVal = 0xdead00000000ull | (unsigned)a.n[0]; // only the typed part counts
+  }
+  return NVML_SUCCESS;
+}
+
+// list answers with "PID:BYTES ...". When the room is too small it owns up to just
+// one more, as if the list grew between calls.
+static nvmlReturn_t list(const char *name, nvmlDevice_t d, unsigned *count, char *out, size_t stride) {
+  CHECK("%s %s", name, NAME(d));
+  unsigned found = 0;
+  for (char *at = a.text; *at; found++) {
+    if (found == *count) {
+      ++*count;
+      return NVML_ERROR_INSUFFICIENT_SIZE;
+    }
+    nvmlProcessInfo_v2_t process = {.pid = strtoul(at, &at, 10), .gpuInstanceId = ~0u, .computeInstanceId = ~0u};
+    process.usedGpuMemory = strtoull(at + 1, &at, 10);
+    memcpy(memset(out + found * stride, 0, stride), &process, sizeof process);
+  }
+  *count = found;
+  return NVML_SUCCESS;
+}
+
+// The _v3 calls have the longer struct of some 535 drivers.
+#define PROCESSES(name)                                                                                                              \
+  EXPORT nvmlReturn_t name##_v2(nvmlDevice_t d, unsigned *n, nvmlProcessInfo_v2_t *out) { return list(#name, d, n, (char *)out, 24); } \
+  EXPORT nvmlReturn_t name##_v3(nvmlDevice_t d, unsigned *n, nvmlProcessInfo_t *out) { return list(#name, d, n, (char *)out, 32); }
+PROCESSES(nvmlDeviceGetComputeRunningProcesses)
+PROCESSES(nvmlDeviceGetGraphicsRunningProcesses)
+PROCESSES(nvmlDeviceGetMPSComputeRunningProcesses)

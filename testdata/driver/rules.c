@@ -1,0 +1,145 @@
+// Reads the machine that FAKE_GPU_MACHINE names, again whenever that file changes.
+#include "rules.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_RULES = 4096, MOST_TEXT = 1 << 17 };
+
+typedef struct {
+  char *pattern, *value;
+  size_t literal; // the length before the first wildcard
+} rule;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static rule rules[MOST_RULES];
+static int rule_count;
+static long long calls;
+
+static void die(const char *what, const char *detail) {
+  fprintf(stderr, "fake driver: %s: %s\n", what, detail);
+  abort();
+}
+
+static void load(const char *path) {
+  FILE *file = fopen(path, "re");
+  if (!file) die("cannot open", path);
+  char line[8192], included[8192];
+  while (fgets(line, sizeof line, file)) {
+    line[strcspn(line, "\n")] = '\0';
+    char *equals = strstr(line, " =");
+    if (!line[0] || line[0] == '#') continue;
+    if (!strncmp(line, "include ", 8)) {
+      const char *slash = strrchr(path, '/');
+      snprintf(included, sizeof included, "%.*s%s", line[8] == '/' || !slash ? 0 : (int)(slash + 1 - path), path, line + 8);
+      load(included);
+    } else if (equals && rule_count < MOST_RULES) {
+      *equals = '\0';
+      rules[rule_count++] = (rule){strdup(line), strdup(equals + 2 + (equals[2] == ' ')), strcspn(line, "*?[")};
+    } else {
+      die("bad line", line);
+    }
+  }
+  fclose(file);
+}
+
+static void refresh(void) {
+  static char known[MOST_TEXT], present[MOST_TEXT];
+  const char *path = getenv("FAKE_GPU_MACHINE");
+  int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+  if (fd < 0) return; // a test has ended and left a call hanging
+  ssize_t size = read(fd, present, sizeof present - 1);
+  close(fd);
+  present[size > 0 ? size : 0] = '\0';
+  if (!strcmp(known, present)) return;
+  strcpy(known, present);
+  while (rule_count) {
+    free(rules[--rule_count].pattern);
+    free(rules[rule_count].value);
+  }
+  calls = 0;
+  load(path);
+}
+
+static const char *find(const char *key) {
+  for (int i = rule_count - 1; i >= 0; i--)
+    if (!strncmp(rules[i].pattern, key, rules[i].literal) && !fnmatch(rules[i].pattern, key, 0)) return rules[i].value;
+  return NULL;
+}
+
+static int setting_text(const char *key, char *text, unsigned size) {
+  pthread_mutex_lock(&lock);
+  refresh();
+  const char *value = find(key);
+  snprintf(text, size, "%s", value ? value : "");
+  pthread_mutex_unlock(&lock);
+  return value != NULL;
+}
+
+long long setting(const char *key) {
+  char text[32];
+  setting_text(key, text, sizeof text);
+  return atoll(text);
+}
+
+// expand copies a value, with the call's arguments for {1} to {3} and the count of calls for {n}.
+static void expand(char *out, size_t size, const char *value, const char *key) {
+  char *end = out + size - 64;
+  for (; *value && out < end; value++) {
+    if (value[0] != '{' || !value[1] || value[2] != '}') {
+      *out++ = *value;
+      continue;
+    }
+    const char *argument = key;
+    for (int i = value[1] - '0'; i > 0 && i <= 3; i--) argument += strcspn(argument, " ") + 1;
+    out += value[1] == 'n' ? sprintf(out, "%lld", calls) : sprintf(out, "%.*s", (int)strcspn(argument, " "), argument);
+    value += 2;
+  }
+  *out = '\0';
+}
+
+static void note(const char *key) {
+  const char *path = getenv("FAKE_GPU_LOG");
+  int fd = path ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666) : -1;
+  if (fd < 0) return;
+  dprintf(fd, "%s\n", key);
+  close(fd);
+}
+
+answer call(int otherwise, const char *format, ...) {
+  char delay_key[160] = "delay ", *key = delay_key + strlen(delay_key);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(key, 128, format, arguments);
+  va_end(arguments);
+  note(key);
+
+  answer a = {.code = otherwise};
+  long long fault_at = 0, delay = 0;
+  int fault_code = 0;
+  pthread_mutex_lock(&lock);
+  refresh();
+  calls++;
+  const char *value = find(key), *fault = find("fault"), *pause = find(delay_key);
+  if (value) {
+    expand(a.text, sizeof a.text, value, key);
+    a.code = value[0] == '!' ? atoi(value + 1) : 0;
+  }
+  if (fault && sscanf(fault, "%lld %d", &fault_at, &fault_code) == 2 && fault_at == calls) a.code = fault_code;
+  if (pause) delay = atoll(pause);
+  pthread_mutex_unlock(&lock);
+
+  if (delay) usleep((useconds_t)delay);
+  if (!strcmp(a.text, "crash")) raise(SIGSEGV);
+  while (!strcmp(a.text, "hang")) sleep(1000);
+  char *at = a.text;
+  for (int i = 0; i < 8 && !a.code; i++) a.n[i] = *at == '-' ? strtoll(at, &at, 0) : (long long)strtoull(at, &at, 0);
+  return a;
+}
