@@ -1,0 +1,152 @@
+// Package sqlite is a thin wrapper of SQLite's C API, for the gpusql commands.
+// Unlike database/sql it gives values exactly as they are stored.
+package sqlite
+
+/*
+#include "wire.h"
+
+static int set_option(sqlite3 *db, int option, int on) { return sqlite3_db_config(db, option, on, NULL); }
+
+// Wait three seconds for a lock, unless interrupted.
+static int keep_waiting(void *db, int tries) {
+  return tries < 300 && !sqlite3_is_interrupted(db) && sqlite3_sleep(10) >= 0;
+}
+static void wait_for_locks(sqlite3 *db) { sqlite3_busy_handler(db, keep_waiting, db); }
+*/
+import "C"
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"unsafe"
+
+	_ "github.com/mattn/go-sqlite3" // SQLite itself
+
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// Conn is a database connection. One goroutine uses it at a time.
+type Conn struct {
+	db    *C.sqlite3
+	cause error
+}
+
+// Error is a failure that SQLite reports.
+type Error struct {
+	Message string
+	// Offset is the byte of the statement at fault, or -1.
+	Offset int
+	cause  error
+}
+
+// Error returns SQLite's message.
+func (e *Error) Error() string { return e.Message }
+
+// Unwrap returns the error of the function or table that failed, if one did.
+func (e *Error) Unwrap() error { return e.cause }
+
+// Open opens a database file, creating it unless readOnly, or for an empty path
+// a database in memory. The file is not trusted: its views and triggers can use
+// only harmless tables and functions.
+func Open(path string, readOnly bool) (*Conn, error) {
+	flags, name := C.SQLITE_OPEN_READWRITE|C.SQLITE_OPEN_CREATE, path
+	if readOnly {
+		flags = C.SQLITE_OPEN_READONLY
+	}
+	if path == "" {
+		name = ":memory:"
+	}
+	text := C.CString(name)
+	defer C.free(unsafe.Pointer(text))
+	var db *C.sqlite3
+	code := C.sqlite3_open_v2(text, &db, C.int(flags|C.SQLITE_OPEN_NOMUTEX), nil)
+	c := &Conn{db: db}
+	err := c.check(code)
+	if err == nil {
+		err = c.configure(path)
+	}
+	if err != nil {
+		c.Close()
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return c, nil
+}
+
+func (c *Conn) configure(path string) error {
+	C.set_option(c.db, C.SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0)
+	C.set_option(c.db, C.SQLITE_DBCONFIG_DEFENSIVE, 1)
+	C.wait_for_locks(c.db)
+	if err := c.addMath(); err != nil || path == "" {
+		return err
+	}
+	// A log that someone else left is not ours to fold into the file.
+	if log, err := os.Stat(path + "-wal"); err == nil && log.Size() > 0 {
+		C.set_option(c.db, C.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+	}
+	// SQLite's own default, which mattn's build lowers in WAL mode. It also reads
+	// the schema, so a file that is locked or no database fails here.
+	_, err := c.Query(context.Background(), "PRAGMA synchronous = FULL")
+	return err
+}
+
+// Close rolls back an open transaction and closes the connection.
+func (c *Conn) Close() { C.sqlite3_close_v2(c.db) }
+
+// Handle returns the sqlite3 pointer.
+func (c *Conn) Handle() unsafe.Pointer { return unsafe.Pointer(c.db) }
+
+// InTransaction reports whether a transaction is open.
+func (c *Conn) InTransaction() bool { return C.sqlite3_get_autocommit(c.db) == 0 }
+
+// Blame names the cause of the error that the running statement is about to report.
+func (c *Conn) Blame(cause error) { c.cause = cause }
+
+func (c *Conn) check(code C.int) error {
+	const ioError, cannotOpen = 10, 14
+	if code == C.SQLITE_OK {
+		return nil
+	}
+	e := &Error{Message: C.GoString(C.sqlite3_errmsg(c.db)), Offset: int(C.sqlite3_error_offset(c.db)), cause: c.cause}
+	c.cause = nil
+	if errno := C.sqlite3_system_errno(c.db); errno != 0 && (code == ioError || code == cannotOpen) {
+		e.Message += " (" + syscall.Errno(errno).Error() + ")"
+	}
+	return e
+}
+
+// Query runs one statement and returns all its rows.
+func (c *Conn) Query(ctx context.Context, sql string, args ...table.Value) (rows [][]table.Value, err error) {
+	s, _, err := c.Prepare(sql)
+	if err != nil || s == nil {
+		return nil, err
+	}
+	defer s.Close()
+	for i, arg := range args {
+		if err := s.Bind(i, arg); err != nil {
+			return nil, err
+		}
+	}
+	err = s.Run(ctx, func(row []table.Value) error {
+		rows = append(rows, append([]table.Value(nil), row...))
+		return nil
+	})
+	return rows, err
+}
+
+// Keywords returns SQL's keywords, in capitals.
+func Keywords() []string {
+	words := make([]string, C.sqlite3_keyword_count())
+	for i := range words {
+		var text *C.char
+		var size C.int
+		C.sqlite3_keyword_name(C.int(i), &text, &size)
+		words[i] = C.GoStringN(text, size)
+	}
+	return words
+}
+
+// Quote makes any text an identifier.
+func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

@@ -1,0 +1,141 @@
+// Package modernc shows a [table.Source] as SQLite virtual tables, through
+// modernc.org/sqlite. It differs from package vtab where that driver forces it to:
+//
+//   - Only a single scan is promised to see one reading, not a whole statement.
+//   - The tables live in an attached database named gpusql, which views and
+//     triggers stored in a file cannot see.
+//   - Cancelling a query does not end a wait on the driver; its deadline does.
+package modernc
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"modernc.org/sqlite"
+
+	"github.com/gpusql/gpusql/internal/wire"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// NewConnector returns a connector for [database/sql.OpenDB]. Its connections
+// open dsn as modernc's driver would, and have the source's tables and
+// functions; no other connection does.
+func NewConnector(source table.Source, dsn string) driver.Connector {
+	c := &connector{source: source, dsn: dsn}
+	c.err = c.driver.RegisterModule(moduleName, module{c})
+	for _, f := range source.Schema().Functions {
+		c.addFunction(f.Name, f)
+		if !f.Constant {
+			c.addFunction(wire.Prefix+f.Name, f)
+		}
+	}
+	return c
+}
+
+const moduleName = "gpusql"
+
+type connector struct {
+	source       table.Source
+	dsn          string
+	driver       sqlite.Driver
+	err          error
+	snapshotFile atomic.Bool
+}
+
+func (c *connector) addFunction(name string, f table.Function) {
+	c.err = errors.Join(c.err, c.driver.RegisterFunction(name, &sqlite.FunctionImpl{
+		NArgs:         int32(len(f.Arguments)),
+		Deterministic: f.Constant && len(f.Arguments) > 0,
+		Scalar: func(_ *sqlite.FunctionContext, args []driver.Value) (result driver.Value, err error) {
+			defer contain(&err)
+			if err := c.guard(name, f.Constant); err != nil {
+				return nil, err
+			}
+			values := make([]table.Value, len(args))
+			for i, arg := range args {
+				if err := values[i].Scan(arg); err != nil {
+					return nil, err
+				}
+			}
+			reading := c.source.Read()
+			defer reading.Close()
+			value, err := reading.Call(context.Background(), f.Name, values)
+			if err != nil {
+				return nil, err
+			}
+			return value.Value()
+		},
+	}))
+}
+
+// contain turns a panic in a source into an error. Inside a callback it would end the process.
+func contain(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("gpusql: the source panicked: %v", cause)
+	}
+}
+
+// guard keeps this machine's rows from mixing unnoticed with a snapshot file's.
+func (c *connector) guard(name string, constant bool) error {
+	if c.snapshotFile.Load() && !constant && !strings.HasPrefix(name, wire.Prefix) {
+		return wire.SnapshotRefusal(name)
+	}
+	return nil
+}
+
+func (c *connector) Driver() driver.Driver { return c }
+
+func (c *connector) Connect(context.Context) (driver.Conn, error) { return c.Open(c.dsn) }
+
+func (c *connector) Open(dsn string) (driver.Conn, error) {
+	if c.err != nil {
+		return nil, c.err
+	}
+	conn, err := c.driver.Open(dsn)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.createTables(conn.(sqlite.ExecQuerierContext)); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
+}
+
+// createTables uses an attached database because SQLite searches that after the
+// main one, so a user's own table keeps winning. In temp, ours would hide it.
+func (c *connector) createTables(conn sqlite.ExecQuerierContext) error {
+	id, err := pragma(conn, "main.application_id")
+	if err != nil {
+		return err
+	}
+	c.snapshotFile.Store(id == wire.SnapshotApplicationID)
+	queryOnly, err := pragma(conn, "query_only")
+	if err != nil {
+		return err
+	}
+	var script strings.Builder
+	script.WriteString("PRAGMA query_only = 0; ATTACH ':memory:' AS " + moduleName + ";")
+	for _, t := range c.source.Schema().Tables {
+		for _, name := range []string{t.Name, wire.Prefix + t.Name} {
+			fmt.Fprintf(&script, "CREATE VIRTUAL TABLE %s.%s USING %[1]s;", moduleName, name)
+		}
+	}
+	fmt.Fprintf(&script, "PRAGMA query_only = %d", queryOnly)
+	_, err = conn.ExecContext(context.Background(), script.String(), nil)
+	return err
+}
+
+func pragma(conn sqlite.ExecQuerierContext, name string) (int64, error) {
+	rows, err := conn.QueryContext(context.Background(), "PRAGMA "+name, nil)
+	if err != nil {
+		return 0, err
+	}
+	row := make([]driver.Value, 1)
+	err = errors.Join(rows.Next(row), rows.Close())
+	n, _ := row[0].(int64)
+	return n, err
+}

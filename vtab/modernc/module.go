@@ -1,0 +1,131 @@
+package modernc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"modernc.org/sqlite/vtab"
+
+	"github.com/gpusql/gpusql/internal/wire"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+type module struct{ *connector }
+
+func (m module) Create(ctx vtab.Context, args []string) (vtab.Table, error) {
+	return m.Connect(ctx, args)
+}
+
+func (m module) Connect(ctx vtab.Context, args []string) (vtab.Table, error) {
+	database, name := args[1], args[2]
+	t, ok := m.source.Schema().Table(strings.TrimPrefix(name, wire.Prefix))
+	// A stranger's file could otherwise pass one of our tables off as its own.
+	if !ok || database != moduleName {
+		return nil, fmt.Errorf("gpusql's tables cannot be given another name, such as %s.%s", database, name)
+	}
+	const innocuous, directOnly = 2, 3
+	var trust int32 = innocuous
+	if t.With(table.Secret) != 0 {
+		trust = directOnly
+	}
+	return &virtual{m.connector, t, name}, errors.Join(ctx.Declare(t.Declaration()), ctx.Config(trust))
+}
+
+type virtual struct {
+	*connector
+	table.Table
+	alias string
+}
+
+// BestIndex writes the plan as the wanted columns, then the column of each value
+// that Filter will get. Text keys are not pushed down, as modernc does not tell
+// their collation.
+func (v *virtual) BestIndex(info *vtab.IndexInfo) error {
+	var used, awaited table.ColumnSet
+	plan := []string{strconv.FormatUint(info.ColUsed, 10)}
+	for i := range info.Constraints {
+		c := &info.Constraints[i]
+		if c.Op != vtab.OpEQ || c.Column < 0 {
+			continue
+		}
+		column := v.Columns[c.Column]
+		if column.Is(table.Argument) {
+			awaited |= table.Only(c.Column)
+		}
+		if c.Usable && !used.Has(c.Column) && (column.Is(table.Argument) || column.Is(table.Key) && column.Type == table.Integer) {
+			used |= table.Only(c.Column)
+			c.ArgIndex, c.Omit = len(plan)-1, column.Is(table.Argument)
+			plan = append(plan, strconv.Itoa(c.Column))
+		}
+	}
+	info.IdxStr, info.EstimatedRows = strings.Join(plan, " "), int64(1+100/(9*len(plan)-8))
+	info.EstimatedCost = float64(info.EstimatedRows)
+	if awaited&^used != 0 { // modernc has no way to reject a plan
+		info.IdxStr, info.EstimatedCost = "", 1e50
+	}
+	return nil
+}
+
+func (v *virtual) Open() (vtab.Cursor, error) {
+	return &cursor{table: v, reading: v.source.Read()}, nil
+}
+
+func (*virtual) Disconnect() error { return nil }
+
+func (v *virtual) Destroy() error { return fmt.Errorf("table %s may not be dropped", v.alias) }
+
+type cursor struct {
+	table   *virtual
+	reading table.Reading
+	rows    []table.Row
+}
+
+// Filter does all that can fail, since modernc drops the text of an error from Next.
+func (c *cursor) Filter(_ int, plan string, values []vtab.Value) (err error) {
+	defer contain(&err)
+	c.rows = nil
+	if err := c.table.guard(c.table.alias, c.table.Constant); err != nil {
+		return err
+	}
+	fields := strings.Fields(plan)
+	if len(fields) == 0 {
+		return fmt.Errorf("no query solution: an argument of %s comes from a table that is joined after it", c.table.alias)
+	}
+	wanted, _ := strconv.ParseUint(fields[0], 10, 64)
+	request := table.Request{Table: c.table.Name, Columns: table.ColumnSet(wanted)}
+	for i, field := range fields[1:] {
+		var constraint table.Constraint
+		constraint.Column, _ = strconv.Atoi(field)
+		if err := constraint.Value.Scan(values[i]); err != nil {
+			return err
+		}
+		// For a key of another type, such as '0' or 0.5, SQLite alone decides.
+		if constraint.Value.Type() == table.Integer || c.table.Columns[constraint.Column].Is(table.Argument) {
+			request.Equal = append(request.Equal, constraint)
+		}
+	}
+	c.rows, err = c.reading.Scan(context.Background(), request)
+	return err
+}
+
+func (c *cursor) Next() error {
+	c.rows = c.rows[1:]
+	return nil
+}
+
+func (c *cursor) Eof() bool { return len(c.rows) == 0 } //nolint:revive // modernc's interface spells it so
+
+func (c *cursor) Column(i int) (value vtab.Value, err error) {
+	defer contain(&err)
+	return c.rows[0].Values[i].Value()
+}
+
+func (c *cursor) Rowid() (int64, error) { return c.rows[0].ID, nil }
+
+func (c *cursor) Close() error {
+	c.reading.Close()
+	return nil
+}

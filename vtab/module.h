@@ -1,0 +1,96 @@
+// The virtual-table module. It knows no table: a backend tells it the schema
+// and answers its requests, in the messages of package wire. The backend is Go
+// in the same process (backend.c), or a worker process (ext/).
+#ifndef GPUSQL_MODULE_H
+#define GPUSQL_MODULE_H
+
+#include "../internal/sqlite/wire.h"
+
+typedef struct backend backend;
+struct backend {
+  // ask sends a request and fills reply. Failing that, it returns an SQLite
+  // code and may set *error, from sqlite3_mprintf. continues is set for all
+  // but the first request of a reading.
+  int (*ask)(backend *, span request, int continues, buffer *reply, char **error);
+  // tell sends a request that has no reply.
+  void (*tell)(backend *, span request);
+  void (*close)(backend *);
+};
+
+// A hello as the backend gave it. version is 0 if it is no hello at all.
+typedef struct {
+  uint32_t version;
+  uint64_t timeout_ns;
+  span problem, schema;
+} hello;
+
+hello gpusql_read_hello(span message);
+
+// gpusql_register adds the schema's tables and functions to db. It owns the
+// backend from then on, even if it fails.
+int gpusql_register(sqlite3 *db, backend *, span schema, char **error);
+
+// The rest is shared by the module's own files.
+
+#define GPUSQL_PREFIX "gpusql_"
+#define GPUSQL_GARBLED "the gpusql worker sent a garbled reply"
+
+typedef struct cursor cursor;
+typedef struct reading reading;
+
+// A connection lives as long as any of its tables or functions is registered.
+typedef struct {
+  sqlite3 *db;
+  backend *backend;
+  int references;
+  buffer schema;
+  uint32_t snapshot_application_id;
+  span refusal; // the error in such a file, with the name before and after it
+  enum { FILE_UNKNOWN, FILE_ORDINARY, FILE_SNAPSHOT } file;
+  reading *readings;
+  uint64_t last_reading;
+  cursor *unplaced; // just opened, by a statement that could not be told for sure
+} connection;
+
+// An entry is a table or a function under one of its names.
+typedef struct {
+  connection *connection;
+  span name, declaration;
+  span roles;   // a byte per column: 'a'rgument, 'i'nteger key, 't'ext key
+  int constant; // it does not describe the machine
+  int guarded;  // this name is refused in a snapshot file
+  int secret;   // stored views and triggers may not read it
+} entry;
+
+// An answer is a checked reply: a function's value, or rows of cells.
+typedef struct answer {
+  struct answer *next;
+  int references, keyed;
+  const entry *entry;
+  buffer question, reply;
+  size_t rows;
+  span *cells; // each row's id, then its values
+} answer;
+
+// A reading is what one statement has been told. It lives while the statement
+// has a cursor open, or has called a function and not yet finished.
+struct reading {
+  reading *next;
+  connection *connection;
+  uint64_t id;
+  int references, asked, kept;
+  sqlite3_stmt *owner; // if known
+  uint64_t company;    // a hash of the statements that were under way at its start
+  answer *answers;
+};
+
+extern const sqlite3_module gpusql_module;
+
+reading *gpusql_join_reading(connection *, int *sure);
+void gpusql_leave_reading(void *reading);
+answer *gpusql_recall(reading *, span question);
+int gpusql_ask(reading *, const entry *, int kind, const buffer *question, answer **, char **error);
+void gpusql_release_answer(answer *);
+int gpusql_guard(const entry *, char **error);
+
+#endif

@@ -1,0 +1,57 @@
+// Package vtab shows a [table.Source] as SQLite virtual tables, through
+// github.com/mattn/go-sqlite3. It needs no build tag. For modernc.org/sqlite,
+// use package vtab/modernc instead.
+package vtab
+
+/*
+#include "module.h"
+
+int gpusql_watch_opens(void);
+sqlite3 *gpusql_last_opened(void);
+*/
+import "C"
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"runtime"
+
+	"github.com/mattn/go-sqlite3"
+
+	"github.com/gpusql/gpusql/internal/sqlite"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// NewConnector returns a connector for [database/sql.OpenDB]. Its connections
+// open dsn as mattn's driver would, and have the source's tables and functions;
+// no other connection does. Cancelling a query's context ends its wait on the driver.
+func NewConnector(source table.Source, dsn string) driver.Connector {
+	return connector{source, dsn}
+}
+
+type connector struct {
+	source table.Source
+	dsn    string
+}
+
+func (c connector) Connect(context.Context) (driver.Conn, error) { return c.Open(c.dsn) }
+
+func (c connector) Driver() driver.Driver { return c }
+
+func (c connector) Open(dsn string) (driver.Conn, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if C.gpusql_watch_opens() != C.SQLITE_OK {
+		return nil, errors.New("SQLite could not be initialized")
+	}
+	return (&sqlite3.SQLiteDriver{ConnectHook: func(*sqlite3.SQLiteConn) error {
+		return attach(C.gpusql_last_opened(), c.source, func(error) {})
+	}}).Open(dsn)
+}
+
+// Attach serves gpusql's own commands, which run on an internal kind of
+// connection. Other programs use [NewConnector].
+func Attach(conn *sqlite.Conn, source table.Source) error {
+	return attach((*C.sqlite3)(conn.Handle()), source, conn.Blame)
+}
