@@ -1,0 +1,62 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpusql/gpusql/internal/cli"
+	"github.com/gpusql/gpusql/internal/exit"
+	"github.com/gpusql/gpusql/internal/machine"
+	"github.com/gpusql/gpusql/internal/snapshot"
+	"github.com/gpusql/gpusql/schema"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+func newDiff() *cobra.Command {
+	var o options
+	var ids [2]int64
+	var host string
+	c := &cobra.Command{
+		Use:   "diff OLD NEW",
+		Short: "List what changed between two snapshots",
+		Long: `diff compares the newest snapshots of two files, matching GPUs by UUID and
+passing over what always moves, such as temperature. Either side may also be
+"live", for this machine now, or a demo. It exits with 4 if anything changed.`,
+		Example: `  gpusql diff before.db after.db
+  gpusql diff before.db live
+  gpusql diff history.db history.db --old 1`,
+		Args: cli.Arguments(2, 2),
+		RunE: func(_ *cobra.Command, args []string) (err error) {
+			ctx, stop := cli.Interruptible(false)
+			defer stop()
+			var sides [2]*snapshot.Snapshot
+			for i := range sides {
+				if sides[i], err = machine.Record(ctx, args[i], ids[i], host); err != nil {
+					return err
+				}
+			}
+			return o.showChanges(sides[0], sides[1])
+		},
+	}
+	o.addOutputFlags(c)
+	c.Flags().Int64Var(&ids[0], "old", 0, "take the snapshot with this `ID` from OLD")
+	c.Flags().Int64Var(&ids[1], "new", 0, "take the snapshot with this `ID` from NEW")
+	c.Flags().StringVar(&host, "host", "", "take the newest snapshots of host `NAME`")
+	return c
+}
+
+func (o *options) showChanges(before, after *snapshot.Snapshot) error {
+	changes, skipped := snapshot.Diff(schema.Live().Schema(), before, after)
+	if skipped != nil {
+		cli.Warn("gpusql: not compared, as only one side recorded them: %s", strings.Join(skipped, ", "))
+	}
+	rows := make([][]table.Value, len(changes))
+	for i, c := range changes {
+		rows[i] = []table.Value{table.TextValue(c.Kind), table.TextValue(c.Table), c.UUID, c.Item, c.Old, c.New}
+	}
+	if err := o.show([]string{"change", "table_name", "uuid", "item", "old", "new"}, rows); err != nil || changes == nil {
+		return err
+	}
+	return exit.Found.Errorf("%s", plural(len(changes), "change"))
+}

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpusql/gpusql/internal/cli"
+	"github.com/gpusql/gpusql/internal/exit"
+	"github.com/gpusql/gpusql/internal/machine"
+	"github.com/gpusql/gpusql/internal/render"
+	"github.com/gpusql/gpusql/internal/sqlite"
+	"github.com/gpusql/gpusql/internal/worker"
+	"github.com/gpusql/gpusql/schema/table"
+	"github.com/gpusql/gpusql/shell"
+	"github.com/gpusql/gpusql/vtab"
+)
+
+// options holds the flags that several subcommands share.
+type options struct {
+	machine machine.Choice
+	shell   shell.Config
+	watch   cli.Duration
+
+	format                      string
+	json, csv, header, noHeader bool
+}
+
+func (o *options) addMachineFlags(c *cobra.Command) {
+	o.machine.AddFlags(c.Flags(), machine.DefaultTimeout)
+}
+
+func (o *options) addOutputFlags(c *cobra.Command) {
+	f := c.Flags()
+	f.StringVar(&o.format, "format", "", "`FORMAT` is table, list, line, csv, tsv, json, jsonl or markdown (default: table on a terminal, else list)")
+	f.BoolVar(&o.json, "json", false, "write an array of objects (--format json)")
+	f.BoolVar(&o.csv, "csv", false, "write CSV (--format csv)")
+	f.BoolVar(&o.header, "header", false, "write column names, even in the list format")
+	f.BoolVar(&o.noHeader, "no-header", false, "write no column names")
+	f.BoolVar(&o.shell.Render.Raw, "raw", false, "in CSV and TSV, do not guard text that a spreadsheet would run")
+	_ = c.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(render.Formats(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+// addQueryFlags adds all that running SQL needs.
+func (o *options) addQueryFlags(c *cobra.Command) {
+	o.addMachineFlags(c)
+	o.addOutputFlags(c)
+	o.shell.Params = shell.Params{}
+	f := c.Flags()
+	f.StringVar(&o.shell.Database, "db", "", "work in the SQLite database `FILE`, with the GPU tables beside its own")
+	f.BoolVar(&o.shell.ReadOnly, "readonly", false, "open that database read-only")
+	f.Var(o.shell.Params, "param", "bind :NAME; a number only if it prints back the same")
+}
+
+func (o *options) addWatchFlag(c *cobra.Command) {
+	c.Flags().Var(&o.watch, "watch", "run again at this interval, until Ctrl-C")
+}
+
+func (o *options) resolveOutput() (err error) {
+	chosen := strings.Fields(o.format)
+	if o.json {
+		chosen = append(chosen, "json")
+	}
+	if o.csv {
+		chosen = append(chosen, "csv")
+	}
+	chosen = slices.Compact(chosen)
+	switch {
+	case len(chosen) > 1:
+		return exit.Usage.Errorf("--format, --json and --csv disagree; give one")
+	case o.header && o.noHeader:
+		return exit.Usage.Errorf("--header and --no-header disagree; give one")
+	case len(chosen) == 1:
+		if o.shell.Render.Format, err = render.ParseFormat(chosen[0]); err != nil {
+			return exit.Usage.Errorf("%w", err)
+		}
+	}
+	if o.header || o.noHeader {
+		o.shell.Render.Header = &o.header
+	}
+	return nil
+}
+
+// withShell opens the machine and a shell on it. sql, as far as it is known,
+// tells whether to start the worker at once.
+func (o *options) withShell(c *cobra.Command, sql string, work func(*shell.Shell) error) error {
+	if err := errors.Join(o.resolveOutput(), o.machine.Resolve()); err != nil {
+		return err
+	}
+	if c.Flags().Changed("db") && o.shell.Database == "" {
+		return exit.Usage.Errorf("--db is empty; give a file")
+	}
+	if c.Flags().Changed("watch") && o.watch == 0 {
+		return exit.Usage.Errorf("--watch must be more than 0")
+	}
+	source, err := o.machine.Open(context.Background())
+	if err != nil {
+		return err
+	}
+	if client, ok := source.(*worker.Client); ok && needsMachine(sql) {
+		client.Prestart()
+	}
+	o.shell.Schema = source.Schema()
+	o.shell.Attach = func(conn *sqlite.Conn) error { return vtab.Attach(conn, source) }
+	s, err := shell.New(o.shell)
+	if err != nil {
+		return err
+	}
+	err = work(s)
+	return errors.Join(err, s.Close())
+}
+
+// needsMachine guesses from the words of our tables' names. A wrong guess costs
+// only time: a worker loads no driver until it is asked.
+func needsMachine(sql string) bool {
+	sql = strings.ToLower(sql)
+	return slices.ContainsFunc([]string{"gpus", "gpu_", "devices", "attributes", "properties", "peers", "nvlinks"},
+		func(word string) bool { return strings.Contains(sql, word) })
+}
+
+// repeat runs work once, or under --watch again and again, until Ctrl-C.
+func (o *options) repeat(s *shell.Shell, work func(context.Context) error) error {
+	ctx, stop := cli.Interruptible(false)
+	defer stop()
+	if o.watch == 0 {
+		return work(ctx)
+	}
+	return s.Watch(ctx, time.Duration(o.watch), func() error { return work(ctx) })
+}
+
+// show writes rows that did not come from SQL.
+func (o *options) show(columns []string, rows [][]table.Value) error {
+	if err := o.resolveOutput(); err != nil {
+		return err
+	}
+	o.shell.Attach = func(*sqlite.Conn) error { return nil }
+	s, err := shell.New(o.shell)
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.Show(columns, rows), s.Close())
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpusql/gpusql/internal/cli"
+	"github.com/gpusql/gpusql/internal/exit"
+	"github.com/gpusql/gpusql/shell"
+)
+
+func newRun() *cobra.Command {
+	var o options
+	var show bool
+	c := &cobra.Command{
+		Use:   "run [NAME]",
+		Short: "Run a built-in query, or list them",
+		Example: `  gpusql run overview
+  export CUDA_VISIBLE_DEVICES=$(gpusql run free-gpus --param count=2)
+  gpusql run topo --show`,
+		Args: cli.Arguments(0, 1),
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+			for _, q := range shell.Queries() {
+				if len(args) == 0 {
+					names = append(names, cobra.CompletionWithDesc(q.Name, q.Summary))
+				}
+			}
+			return names, cobra.ShellCompDirectiveNoFileComp
+		},
+		RunE: func(c *cobra.Command, args []string) (err error) {
+			var q shell.Query
+			if len(args) > 0 {
+				if q, err = shell.FindQuery(args[0], o.shell.Params); err != nil {
+					return err
+				}
+			}
+			if show && q.Name != "" {
+				_, err := fmt.Print(q.SQL)
+				return err
+			}
+			return o.withShell(c, q.SQL, func(s *shell.Shell) error {
+				return o.repeat(s, func(ctx context.Context) error { return s.RunQuery(ctx, q.Name) })
+			})
+		},
+	}
+	o.addQueryFlags(c)
+	o.addWatchFlag(c)
+	c.Flags().BoolVar(&show, "show", false, "print the query's SQL instead")
+	return c
+}
+
+const (
+	healthErrors = "SELECT gpu_index, gpu_uuid, rule, message FROM gpusql_gpu_health WHERE severity = 'error'"
+	startsCUDA   = "SELECT count(*) FROM gpusql_devices"
+)
+
+func newCheck() *cobra.Command {
+	var o options
+	c := &cobra.Command{
+		Use:   "check [SQL]",
+		Short: "Fail if a query returns rows; by default, if the GPUs are unwell",
+		Long: `check prints the rows that the SQL returns, and exits with 4 if there are any.
+Without SQL it looks for errors in gpu_health, and then makes sure that CUDA
+starts; a driver that is missing or broken gives 3.`,
+		Example: `  gpusql check
+  gpusql check "SELECT gpu_index FROM gpu_metrics WHERE temperature_celsius > 85"`,
+		Args: cli.Arguments(0, 1),
+		RunE: func(c *cobra.Command, args []string) error {
+			sql := append(args, healthErrors)[0]
+			return o.withShell(c, sql, func(s *shell.Shell) error {
+				ctx, stop := cli.Interruptible(false)
+				defer stop()
+				rows, err := s.Count(ctx, shell.Script{Text: sql})
+				if err == nil && rows > 0 {
+					return exit.Found.Errorf("check failed: %s", plural(rows, "row"))
+				}
+				if err == nil && len(args) == 0 {
+					_, err = s.Holds(ctx, shell.Script{Text: startsCUDA})
+				}
+				return err
+			})
+		},
+	}
+	o.addQueryFlags(c)
+	return c
+}
+
+func plural[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+func newWait() *cobra.Command {
+	var o options
+	timeout, interval := cli.Duration(0), cli.Duration(500*time.Millisecond)
+	c := &cobra.Command{
+		Use:     "wait SQL",
+		Short:   "Poll until a query's first value is true",
+		Long:    "wait runs the SQL until its first value is true. It exits with 5 if time runs out.",
+		Example: `  gpusql wait "SELECT max(used_memory_bytes) < 1e9 FROM gpu_metrics" --timeout 2m`,
+		Args:    cli.Arguments(1, 1),
+		RunE: func(c *cobra.Command, args []string) error {
+			if interval == 0 {
+				return exit.Usage.Errorf("--interval must be more than 0")
+			}
+			return o.withShell(c, args[0], func(s *shell.Shell) error {
+				ctx, stop := cli.Interruptible(false)
+				defer stop()
+				if timeout > 0 {
+					ctx, stop = context.WithTimeout(ctx, time.Duration(timeout))
+					defer stop()
+				}
+				err := cli.Every(ctx, time.Duration(interval), func() (bool, error) {
+					holds, err := s.Holds(ctx, shell.Script{Text: args[0]})
+					return !holds, err
+				})
+				if errors.Is(err, context.DeadlineExceeded) {
+					return exit.TimedOut.Errorf("still not true after %v", &timeout)
+				}
+				return err
+			})
+		},
+	}
+	o.addQueryFlags(c)
+	c.Flags().Var(&timeout, "timeout", "give up after this long (default: never)")
+	c.Flags().Var(&interval, "interval", "time between polls")
+	return c
+}

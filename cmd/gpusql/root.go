@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/gpusql/gpusql/internal/exit"
+	"github.com/gpusql/gpusql/internal/script"
+	"github.com/gpusql/gpusql/internal/suggest"
+	"github.com/gpusql/gpusql/internal/version"
+	"github.com/gpusql/gpusql/shell"
+)
+
+func newRoot() *cobra.Command {
+	var o options
+	var files []string
+	root := &cobra.Command{
+		Use:   "gpusql [flags] [SQL ...]",
+		Short: "Query NVIDIA GPUs with SQL",
+		Long: `gpusql shows this machine's NVIDIA GPUs as SQLite tables. It runs SQL from its
+arguments, from -f FILE or from a pipe, and on a terminal it is a shell.
+"gpusql .tables" lists the tables, and "gpusql run" the built-in queries.
+
+Exit codes: 0 done; 1 SQL or file error; 2 usage; 3 driver missing, failing or
+hung; 4 check found rows, diff found changes or fail() was called; 5 wait ran
+out of time; 130 interrupted.`,
+		Example: `  gpusql "SELECT ordinal, name, sm_arch FROM devices"
+  gpusql --json "SELECT gpu_index, used_memory_bytes FROM gpu_metrics"
+  gpusql run overview --watch 1s
+  gpusql --demo ".describe gpu_processes"
+  gpusql --db runs.db "CREATE TABLE cards AS SELECT * FROM gpus"`,
+		Args: cobra.ArbitraryArgs,
+		RunE: func(c *cobra.Command, args []string) error { return query(c, &o, files, args) },
+	}
+	o.addQueryFlags(root)
+	o.addWatchFlag(root)
+	root.Flags().StringArrayVarP(&files, "file", "f", nil, "run the script in `FILE` (- is standard input), before any SQL arguments")
+	root.AddCommand(newRun(), newCheck(), newWait(), newSnapshot(), newMerge(), newDiff(), newWorker())
+	return root
+}
+
+func query(c *cobra.Command, o *options, files, args []string) error {
+	for _, arg := range args {
+		if err := mistaken(c, arg); err != nil {
+			return err
+		}
+	}
+	if len(files)+len(args) == 0 {
+		if !term.IsTerminal(int(os.Stdin.Fd())) {
+			files = []string{"-"}
+		} else if o.watch != 0 {
+			return exit.Usage.Errorf("--watch needs SQL to run; in the shell, use .watch")
+		} else {
+			return o.withShell(c, "", func(s *shell.Shell) error { return s.Interact(greeting(o)) })
+		}
+	}
+	var scripts []shell.Script
+	for _, name := range files {
+		file, err := openScript(name, o.watch != 0)
+		if err != nil {
+			return err
+		}
+		scripts = append(scripts, file)
+	}
+	for i, arg := range args {
+		scripts = append(scripts, shell.Script{Text: arg})
+		if len(args) > 1 || strings.Contains(strings.TrimSpace(arg), "\n") {
+			scripts[len(scripts)-1].Name = fmt.Sprint("argument ", i+1)
+		}
+	}
+	return o.withShell(c, strings.Join(args, " "), func(s *shell.Shell) error {
+		return o.repeat(s, func(ctx context.Context) error { return s.Run(ctx, scripts...) })
+	})
+}
+
+// openScript streams a script, or reads it whole if it is to run more than once.
+func openScript(name string, whole bool) (shell.Script, error) {
+	source := shell.Script{Name: "stdin", Reader: os.Stdin}
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return source, err
+		}
+		source = shell.Script{Name: name, Reader: file}
+	}
+	if !whole {
+		return source, nil
+	}
+	text, err := script.ReadAll(source.Name, source.Reader)
+	return shell.Script{Name: source.Name, Text: text}, err
+}
+
+// mistaken recognises an argument that is a file or a slip for a subcommand rather than SQL.
+func mistaken(root *cobra.Command, arg string) error {
+	word := strings.TrimRight(strings.ToLower(arg), ";")
+	if slices.Contains([]string{"", "begin", "commit", "end", "rollback", "vacuum", "analyze", "reindex"}, word) ||
+		strings.HasPrefix(arg, ".") && !strings.HasPrefix(strings.TrimLeft(arg, "."), "/") {
+		return nil
+	}
+	oneWord := !strings.ContainsAny(arg, " \t\n(*;'")
+	extension := filepath.Ext(word)
+	switch info, err := os.Stat(arg); {
+	case extension == ".sql" && (oneWord || err == nil):
+		return exit.Usage.Errorf("%s is not SQL; to run that script, use: gpusql -f %[1]s", arg)
+	case err == nil && !info.IsDir(), oneWord && slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, extension):
+		return exit.Usage.Errorf("%s is not SQL; to open that database, use: gpusql --db %[1]s", arg)
+	case !oneWord:
+		return nil
+	}
+	var names []string
+	for _, c := range root.Commands() {
+		names = append(names, c.Name())
+	}
+	for _, q := range shell.Queries() {
+		names = append(names, "run "+q.Name)
+	}
+	return exit.Usage.Errorf("%.60s is neither SQL nor a command%s\nSee 'gpusql --help'.", arg, suggest.Hint(arg, names))
+}
+
+func greeting(o *options) string {
+	machine := "this machine"
+	if !o.machine.Live() {
+		machine = o.machine.From
+	}
+	return fmt.Sprintf("gpusql %s, reading %s. .help lists the commands, and Tab completes.\n"+
+		"Try: SELECT ordinal, name, sm_arch FROM devices;", version.Number, machine)
+}

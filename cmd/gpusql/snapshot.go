@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpusql/gpusql/internal/cli"
+	"github.com/gpusql/gpusql/internal/exit"
+	"github.com/gpusql/gpusql/internal/machine"
+	"github.com/gpusql/gpusql/internal/snapshot"
+	"github.com/gpusql/gpusql/internal/suggest"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// recorder is the snapshot subcommand.
+type recorder struct {
+	options
+	every    cli.Duration
+	count    int
+	tables   []string
+	commands bool
+	warned   map[string]bool
+}
+
+func newSnapshot() *cobra.Command {
+	r := &recorder{warned: map[string]bool{}}
+	c := &cobra.Command{
+		Use:   "snapshot FILE",
+		Short: "Record the machine in a snapshot file",
+		Long: `snapshot adds the machine's tables to FILE, an SQLite database that it creates
+if need be. --from FILE plays a snapshot back, and --db FILE shows them all.`,
+		Example: `  gpusql snapshot machine.db
+  gpusql snapshot run.db --every 1s --tables gpu_metrics,gpu_processes`,
+		Args: cli.Arguments(1, 1),
+		RunE: func(c *cobra.Command, args []string) error {
+			switch {
+			case c.Flags().Changed("count") && r.count < 1, c.Flags().Changed("every") && r.every == 0:
+				return exit.Usage.Errorf("--count and --every must be more than 0")
+			case r.every == 0 && r.count > 1:
+				return exit.Usage.Errorf("--count needs --every")
+			case r.every == 0:
+				r.count = 1
+			}
+			return r.record(args[0])
+		},
+	}
+	r.addMachineFlags(c)
+	c.Flags().Var(&r.every, "every", "record a series at this interval, until Ctrl-C or --count")
+	c.Flags().IntVar(&r.count, "count", 0, "with --every, stop after `N` snapshots")
+	c.Flags().StringSliceVar(&r.tables, "tables", nil, "record only these `TABLES`, with commas between (default: all)")
+	c.Flags().BoolVar(&r.commands, "commands", false, "record processes' command lines too, which may hold secrets")
+	return c
+}
+
+func (r *recorder) chooseTables(schema table.Schema) ([]table.Table, error) {
+	all := snapshot.Recordable(schema)
+	var names []string
+	for _, t := range all {
+		names = append(names, t.Name)
+	}
+	for i, given := range r.tables {
+		if r.tables[i] = strings.ToLower(strings.TrimSpace(given)); !slices.Contains(names, r.tables[i]) {
+			return nil, exit.Usage.Errorf("--tables: %q is not a table that can be recorded%s", given, suggest.Hint(given, names))
+		}
+	}
+	return slices.DeleteFunc(all, func(t table.Table) bool { return len(r.tables) > 0 && !slices.Contains(r.tables, t.Name) }), nil
+}
+
+func (r *recorder) record(path string) error {
+	if err := r.machine.Resolve(); err != nil {
+		return err
+	}
+	ctx, stop := cli.Interruptible(true)
+	defer stop()
+	source, err := r.machine.Open(ctx)
+	if err != nil {
+		return err
+	}
+	tables, err := r.chooseTables(source.Schema())
+	if err != nil {
+		return err
+	}
+	var progress cli.Progress
+	taken := 0
+	err = machine.WriteSnapshots(ctx, path, func(w *snapshot.Writer) error {
+		return cli.Every(ctx, time.Duration(r.every), func() (bool, error) {
+			s, err := snapshot.Take(ctx, source, tables, r.commands)
+			if err != nil {
+				return false, err
+			}
+			if _, err := w.Append(context.WithoutCancel(ctx), s); err != nil {
+				return false, fmt.Errorf("%s: %w", path, err)
+			}
+			r.warnOfFailures(&progress, tables, s)
+			taken++
+			progress.Show("%s recorded; Ctrl-C ends", plural(taken, "snapshot"))
+			return taken != r.count, nil
+		})
+	})
+	progress.Done("%s: %s added", path, plural(taken, "snapshot"))
+	if errors.Is(err, context.Canceled) && r.count == 0 { // the way to end an open series
+		return nil
+	}
+	return err
+}
+
+func (r *recorder) warnOfFailures(progress *cli.Progress, tables []table.Table, s *snapshot.Snapshot) {
+	for _, t := range tables {
+		if failure := s.Tables[t.Name].Failure; failure != "" && !r.warned[failure] {
+			r.warned[failure] = true
+			progress.Clear()
+			cli.Warn("gpusql: recorded as failed: %s", failure)
+		}
+	}
+}

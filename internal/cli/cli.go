@@ -1,0 +1,69 @@
+// Package cli holds what gpusql's two commands share: how they end and report,
+// and their durations, series and progress lines.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpusql/gpusql/internal/exit"
+	"github.com/gpusql/gpusql/internal/render"
+	"github.com/gpusql/gpusql/internal/version"
+)
+
+// Warn prints a message on standard error, with any control characters in it made harmless.
+func Warn(format string, args ...any) {
+	lines := strings.Split(fmt.Sprintf(format, args...), "\n")
+	for i, line := range lines {
+		lines[i] = render.Printable(line)
+	}
+	fmt.Fprintln(os.Stderr, strings.Join(lines, "\n"))
+}
+
+// Exit ends the program with err's message and exit code.
+func Exit(program string, err error) {
+	code := exit.Of(err)
+	if err != nil && code != exit.Interrupted {
+		Warn("%s: %v", program, err)
+	}
+	os.Exit(int(code))
+}
+
+// Run executes a command line and ends the program.
+func Run(root *cobra.Command, args []string) {
+	root.Version, root.SilenceErrors, root.SilenceUsage = version.Number, true, true
+	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
+		return exit.Usage.Errorf("%w\nSee '%s --help'.", err, c.CommandPath())
+	})
+	root.SetArgs(args)
+	Exit(root.Name(), root.Execute())
+}
+
+// Arguments accepts from least to most arguments; most is -1 for no limit.
+func Arguments(least, most int) cobra.PositionalArgs {
+	return func(c *cobra.Command, args []string) error {
+		if len(args) < least || most >= 0 && len(args) > most {
+			return exit.Usage.Errorf("usage: %s\nSee '%s --help'.", c.UseLine(), c.CommandPath())
+		}
+		return nil
+	}
+}
+
+// Interruptible returns a context that the first Ctrl-C cancels; a second one
+// ends the program. With terminate, so does SIGTERM.
+func Interruptible(terminate bool) (context.Context, context.CancelFunc) {
+	signals := []os.Signal{os.Interrupt}
+	if terminate {
+		signals = append(signals, syscall.SIGTERM)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}

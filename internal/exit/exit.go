@@ -1,0 +1,52 @@
+// Package exit maps errors to the exit codes of gpusql's commands.
+package exit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// Code is an exit code.
+type Code int
+
+// The exit codes, which scripts rely on.
+const (
+	OK          Code = 0
+	Failure     Code = 1 // an SQL or file error
+	Usage       Code = 2
+	Driver      Code = 3 // missing, failing or hung
+	Found       Code = 4 // check found rows, diff found changes, or fail() was called
+	TimedOut    Code = 5 // wait ran out of time
+	Interrupted Code = 130
+)
+
+type coded struct {
+	error
+	code Code
+}
+
+func (c coded) Unwrap() error { return c.error }
+
+// Errorf returns an error that ends the command with code c.
+func (c Code) Errorf(format string, args ...any) error { return coded{fmt.Errorf(format, args...), c} }
+
+// Of returns the exit code for an error, or for none.
+func Of(err error) Code {
+	if c, ok := errors.AsType[coded](err); ok {
+		return c.code
+	}
+	_, driver := errors.AsType[*table.DriverError](err)
+	switch {
+	case err == nil:
+		return OK
+	case errors.Is(err, context.Canceled):
+		return Interrupted
+	case driver:
+		return Driver
+	default:
+		return Failure
+	}
+}

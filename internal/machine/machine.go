@@ -1,0 +1,164 @@
+// Package machine turns flags and variables into the source that a command reads.
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/gpusql/gpusql/internal/cli"
+	"github.com/gpusql/gpusql/internal/exit"
+	"github.com/gpusql/gpusql/internal/snapshot"
+	"github.com/gpusql/gpusql/internal/worker"
+	"github.com/gpusql/gpusql/schema"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// DefaultTimeout is the driver's deadline unless the user sets one.
+const DefaultTimeout = 30 * time.Second
+
+// Choice says which machine to read, and how.
+type Choice struct {
+	From      string // live, demo, demo:NAME or a snapshot file
+	Snapshot  int64
+	Host      string
+	Timeout   cli.Duration
+	KeepAlive cli.Duration
+
+	demo  bool
+	flags *pflag.FlagSet
+}
+
+// AddFlags declares the flags. Each has a variable, such as GPUSQL_FROM, which it overrides.
+func (c *Choice) AddFlags(flags *pflag.FlagSet, timeout time.Duration) {
+	c.flags, c.Timeout = flags, cli.Duration(timeout)
+	flags.StringVar(&c.From, "from", "", "read a snapshot `FILE`, or demo:NAME (h100, h200, mig, node), not this machine")
+	flags.BoolVar(&c.demo, "demo", false, "read a simulated machine with eight GPUs (--from demo)")
+	flags.Int64Var(&c.Snapshot, "snapshot", 0, "with --from FILE, play the snapshot with this `ID`, not the newest")
+	flags.StringVar(&c.Host, "host", "", "with --from FILE, play the newest snapshot of host `NAME`")
+	flags.Var(&c.Timeout, "driver-timeout", "how long to wait for the driver")
+	flags.Var(&c.KeepAlive, "keep-alive", "leave the worker up this long for later commands; it holds the GPU open")
+}
+
+// Resolve applies the variables and checks the result.
+func (c *Choice) Resolve() error {
+	sourceChosen := c.demo || c.flags.Changed("from")
+	for _, name := range []string{"from", "snapshot", "host", "driver-timeout", "keep-alive"} {
+		variable := "GPUSQL_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+		value := os.Getenv(variable)
+		if value == "" || c.flags.Changed(name) || sourceChosen && (name == "from" || name == "snapshot" || name == "host") {
+			continue
+		}
+		if err := c.flags.Lookup(name).Value.Set(value); err != nil {
+			return exit.Usage.Errorf("%s: %w", variable, err)
+		}
+	}
+	switch {
+	case c.demo && c.From != "":
+		return exit.Usage.Errorf("--demo and --from name two machines; give one")
+	case c.flags.Changed("from") && c.From == "":
+		return exit.Usage.Errorf("--from is empty; give a snapshot file, demo or live")
+	case c.Timeout == 0:
+		return exit.Usage.Errorf("--driver-timeout must be more than 0")
+	case c.demo:
+		c.From = "demo"
+	case c.From == "":
+		c.From = "live"
+	}
+	if _, demo := c.demoName(); (demo || c.Live()) && (c.Snapshot != 0 || c.Host != "") {
+		return exit.Usage.Errorf("--snapshot and --host pick from a snapshot file, so they need --from FILE")
+	}
+	return nil
+}
+
+// Live reports whether the choice is this machine.
+func (c *Choice) Live() bool { return c.From == "live" }
+
+func (c *Choice) demoName() (string, bool) {
+	word, name, named := strings.Cut(c.From, ":")
+	if !named {
+		name = "node"
+	}
+	return name, strings.EqualFold(word, "demo")
+}
+
+// Open returns the chosen source. This machine is read through a worker.
+func (c *Choice) Open(ctx context.Context) (table.Source, error) {
+	if c.Live() {
+		return worker.NewClient(schema.Live(), time.Duration(c.Timeout), time.Duration(c.KeepAlive)), nil
+	}
+	if name, ok := c.demoName(); ok {
+		source, err := schema.Demo(name)
+		if err != nil {
+			return nil, exit.Usage.Errorf("%w", err)
+		}
+		return source, nil
+	}
+	return fromFile(ctx, c, func(file *Snapshots, entry snapshot.Entry) (table.Source, error) {
+		return schema.Snapshot(ctx, file.db, entry.ID)
+	})
+}
+
+func fromFile[T any](ctx context.Context, c *Choice, load func(*Snapshots, snapshot.Entry) (T, error)) (loaded T, err error) {
+	file, err := OpenSnapshots(ctx, c.From)
+	if err != nil {
+		return loaded, err
+	}
+	defer file.Close()
+	entry, err := file.Find(ctx, c.Snapshot, c.Host)
+	if err == nil {
+		loaded, err = load(file, entry)
+	}
+	if err != nil {
+		return loaded, fmt.Errorf("%s: %w", c.From, err)
+	}
+	return loaded, nil
+}
+
+// fromVariables returns the choice that the environment and the given flags make.
+func fromVariables(flags ...string) (*Choice, error) {
+	c := new(Choice)
+	c.AddFlags(pflag.NewFlagSet("", pflag.ContinueOnError), DefaultTimeout)
+	return c, errors.Join(c.flags.Parse(flags), c.Resolve())
+}
+
+// Record returns a snapshot of whatever --from could name. id and host pick from a file.
+func Record(ctx context.Context, from string, id int64, host string) (*snapshot.Snapshot, error) {
+	c, err := fromVariables("--from", from, "--snapshot", strconv.FormatInt(id, 10))
+	if err != nil {
+		return nil, err
+	}
+	if _, demo := c.demoName(); !demo && !c.Live() {
+		c.Host = host
+		return fromFile(ctx, c, func(file *Snapshots, entry snapshot.Entry) (*snapshot.Snapshot, error) { return file.Load(ctx, entry) })
+	}
+	source, err := c.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.Take(ctx, source, snapshot.Recordable(source.Schema()), false)
+}
+
+// ServeIfWorker never returns if the program was started as `worker`. It comes
+// before any other start-up work, since a host is waiting.
+func ServeIfWorker(program string) {
+	if len(os.Args) != 2 || os.Args[1] != "worker" {
+		return
+	}
+	c, problem := fromVariables()
+	source := schema.Live()
+	if problem == nil && (!c.Live() || c.KeepAlive > 0) { // with GPUSQL_KEEP_ALIVE, it relays to the shared worker
+		source, problem = c.Open(context.Background())
+	}
+	err := worker.Serve(source, time.Duration(c.Timeout), problem)
+	if errors.Is(err, worker.ErrNoHost) {
+		err = exit.Usage.Errorf("%w", err)
+	}
+	cli.Exit(program, err)
+}

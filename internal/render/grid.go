@@ -1,0 +1,182 @@
+package render
+
+import (
+	"bufio"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+const (
+	// Columns are sized a page at a time; if a later page needs more room, a new box starts.
+	pageRows  = 1000
+	pageBytes = 1 << 20
+	// To fit the terminal, text wraps between words into some three lines, or
+	// anywhere down to this many cells.
+	narrowest = 20
+	// Even with no terminal, one long value does not widen every row past this.
+	widest = 1000
+)
+
+// grid writes a box, or a record at a time if no box would fit.
+type grid struct {
+	out     *bufio.Writer
+	options *Options
+	columns []string
+
+	page    [][]table.Value
+	size    int
+	natural []int // the widest cell so far
+	rigid   []int // the least width that is still pleasant to read
+	numeric []bool
+	widths  []int // of the open box, if any
+	records *records
+}
+
+func newGrid(out *bufio.Writer, columns []string, o *Options) *grid {
+	g := &grid{out: out, options: o, columns: columns, natural: make([]int, len(columns)), numeric: make([]bool, len(columns))}
+	for i, name := range columns {
+		if o.header() {
+			g.natural[i] = Width(Printable(name))
+		}
+		g.rigid = append(g.rigid, min(g.natural[i], 2*narrowest))
+	}
+	return g
+}
+
+func (g *grid) row(row []table.Value) {
+	if g.records != nil {
+		g.records.row(row)
+		return
+	}
+	row = slices.Clone(row)
+	for i, v := range row {
+		if isNumber(v) {
+			g.numeric[i] = true
+			if g.options.Bars && g.options.Terminal && isPercent(g.columns[i]) {
+				row[i] = g.bar(v.Real())
+			}
+		}
+		text := g.options.text(row[i])
+		width := Width(text)
+		g.size += len(text) + 32
+		g.natural[i] = max(g.natural[i], width)
+		if isNumber(v) {
+			g.rigid[i] = max(g.rigid[i], width)
+		} else if g.rigid[i] < min(width, narrowest) {
+			g.rigid[i] = max(g.rigid[i], min(narrowest, max(longestWord(text), width/3)))
+		}
+	}
+	if g.page = append(g.page, row); len(g.page) == pageRows || g.size > pageBytes {
+		g.flush()
+	}
+}
+
+func isPercent(column string) bool {
+	return strings.HasSuffix(column, "_percent") || strings.HasSuffix(column, "_pct")
+}
+
+func (g *grid) bar(percent float64) table.Value {
+	cells := 5
+	if g.options.Width >= 120 {
+		cells = 10
+	}
+	full := int(math.Round(min(max(percent, 0), 100) * float64(cells) / 100))
+	return table.TextValue(fmt.Sprintf("%s%s %3.0f", strings.Repeat("█", full), strings.Repeat("░", cells-full), percent))
+}
+
+func (g *grid) end() {
+	if g.records == nil {
+		g.flush()
+		g.closeBox()
+	}
+}
+
+// fit narrows the widest text columns until the box fits, or returns nil.
+func (g *grid) fit() []int {
+	widths := make([]int, len(g.natural))
+	for limit := widest; limit > 0; limit-- {
+		total := 1
+		for i, natural := range g.natural {
+			widths[i] = max(min(natural, limit), g.rigid[i], 1)
+			total += widths[i] + 3
+		}
+		if g.options.Width == 0 || total <= g.options.Width {
+			return widths
+		}
+	}
+	return nil
+}
+
+func (g *grid) flush() {
+	page, widths := g.page, g.fit()
+	g.page, g.size = nil, 0
+	if widths == nil {
+		g.closeBox()
+		g.records = newRecords(g.out, g.columns, g.options)
+		for _, row := range page {
+			g.records.row(row)
+		}
+		return
+	}
+	if !slices.Equal(widths, g.widths) {
+		g.closeBox()
+		g.widths = widths
+		g.rule("┌", "┬", "┐")
+		if g.options.header() {
+			g.line(asText(g.columns), true)
+			if len(page) > 0 {
+				g.rule("├", "┼", "┤")
+			}
+		}
+	}
+	for _, row := range page {
+		g.line(row, false)
+	}
+}
+
+func (g *grid) closeBox() {
+	if g.widths != nil {
+		g.rule("└", "┴", "┘")
+		g.widths = nil
+	}
+}
+
+func (g *grid) rule(left, middle, right string) {
+	parts := make([]string, len(g.widths))
+	for i, width := range g.widths {
+		parts[i] = strings.Repeat("─", width+2)
+	}
+	g.out.WriteString(g.options.paint(dim, left+strings.Join(parts, middle)+right) + "\n")
+}
+
+func (g *grid) line(row []table.Value, heading bool) {
+	cells, height := make([][]string, len(row)), 1
+	for i, v := range row {
+		cells[i] = wrap(g.options.text(v), g.widths[i])
+		height = max(height, len(cells[i]))
+	}
+	bar := g.options.paint(dim, "│")
+	for n := range height {
+		for i, v := range row {
+			var text string
+			if n < len(cells[i]) {
+				text = cells[i][n]
+			}
+			padding := spaces(g.widths[i] - Width(text))
+			if heading {
+				text = g.options.paint(bold, text)
+			} else if v.Type() == table.Null {
+				text = g.options.paint(dim, text)
+			}
+			if isNumber(v) || g.numeric[i] && (heading || v.Type() == table.Null) {
+				text, padding = padding, text
+			}
+			g.out.WriteString(bar + " " + text + padding + " ")
+		}
+		g.out.WriteString(bar + "\n")
+	}
+}

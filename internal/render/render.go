@@ -1,0 +1,166 @@
+// Package render writes query results in gpusql's eight formats. Every format
+// streams: none holds more than a page of rows.
+package render
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/gpusql/gpusql/internal/suggest"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// Format names a way to write results.
+type Format string
+
+// The formats.
+const (
+	Table    Format = "table"
+	List     Format = "list"
+	Line     Format = "line"
+	CSV      Format = "csv"
+	TSV      Format = "tsv"
+	JSON     Format = "json"
+	JSONL    Format = "jsonl"
+	Markdown Format = "markdown"
+)
+
+// Formats lists the formats' names.
+func Formats() []string {
+	return []string{"table", "list", "line", "csv", "tsv", "json", "jsonl", "markdown"}
+}
+
+// ParseFormat accepts a format's name in any letter case, and sqlite3's names for it.
+func ParseFormat(name string) (Format, error) {
+	switch lower := strings.ToLower(name); {
+	case slices.Contains(Formats(), lower):
+		return Format(lower), nil
+	case lower == "box", lower == "column", lower == "columns":
+		return Table, nil
+	case lower == "tabs":
+		return TSV, nil
+	default:
+		return "", fmt.Errorf("unknown format %q: there are %s%s", name, strings.Join(Formats(), ", "), suggest.Hint(name, Formats()))
+	}
+}
+
+// Options says how and where results are written.
+type Options struct {
+	Format Format
+	// Header and Null, if nil, are the format's own choice.
+	Header *bool
+	Null   *string
+	// Raw turns off the guard against spreadsheet formulas.
+	Raw bool
+	// Bars draws the percentages of a table on a terminal.
+	Bars bool
+
+	// Terminal makes every format escape control characters.
+	Terminal bool
+	// Width is the terminal's, in cells, or 0 for no limit.
+	Width int
+	Color bool
+}
+
+func (o Options) header() bool {
+	if o.Header != nil {
+		return *o.Header
+	}
+	return o.Format != List
+}
+
+// text returns a value for the formats that have no types.
+func (o *Options) text(v table.Value) string {
+	forPeople := o.Format == Table || o.Format == Line || o.Format == Markdown
+	switch {
+	case v.Type() == table.Null && o.Null != nil:
+		return *o.Null
+	case v.Type() == table.Null && forPeople:
+		return "NULL"
+	case v.Type() == table.Blob && (o.Format != List || o.Terminal):
+		return fmt.Sprintf("x'%x'", v.String())
+	case v.Type() == table.Text && (forPeople || o.Terminal):
+		return Printable(v.String())
+	default:
+		return v.String()
+	}
+}
+
+func (o *Options) paint(style, s string) string {
+	if !o.Color || s == "" {
+		return s
+	}
+	return "\x1b[" + style + "m" + s + "\x1b[0m"
+}
+
+const (
+	bold = "1"
+	dim  = "2"
+)
+
+// format writes to a buffer, which remembers the first write error.
+type format interface {
+	row([]table.Value)
+	end()
+}
+
+// Result writes one result.
+type Result struct {
+	out    *bufio.Writer
+	format format
+}
+
+// New begins a result with the given column names.
+func New(w io.Writer, columns []string, o Options) *Result {
+	r := &Result{out: bufio.NewWriterSize(w, 16<<10)}
+	switch o.Format {
+	case Table:
+		r.format = newGrid(r.out, columns, &o)
+	case Line:
+		r.format = newRecords(r.out, columns, &o)
+	case CSV, TSV:
+		r.format = newDelimited(r.out, columns, &o)
+	case JSON, JSONL:
+		r.format = newObjects(r.out, columns, &o)
+	case Markdown:
+		r.format = &markdown{out: r.out, options: &o, columns: columns}
+	default:
+		r.format = newList(r.out, columns, &o)
+	}
+	return r
+}
+
+// Row writes a row, which it does not keep.
+func (r *Result) Row(row []table.Value) error {
+	r.format.row(row)
+	_, err := r.out.Write(nil)
+	return err
+}
+
+// End finishes the result.
+func (r *Result) End() error {
+	r.format.end()
+	return r.out.Flush()
+}
+
+// Abort writes the rows so far, but leaves a JSON array open, so that a failed
+// result cannot pass for a whole one.
+func (r *Result) Abort() error {
+	if _, open := r.format.(*objects); open {
+		return r.out.Flush()
+	}
+	return r.End()
+}
+
+func asText(names []string) []table.Value {
+	values := make([]table.Value, len(names))
+	for i, name := range names {
+		values[i] = table.TextValue(name)
+	}
+	return values
+}
+
+func isNumber(v table.Value) bool { return v.Type() == table.Integer || v.Type() == table.Real }

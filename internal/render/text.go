@@ -1,0 +1,90 @@
+package render
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/mattn/go-runewidth"
+)
+
+func plainASCII(s string) bool {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return true
+}
+
+// unsafeRune holds for what could drive a terminal or reorder its line.
+func unsafeRune(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
+// Printable spells out control characters and bytes that are not UTF-8, as in \n and \x1b.
+func Printable(s string) string {
+	if plainASCII(s) {
+		return s
+	}
+	var b strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		switch {
+		case r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&b, `\x%02x`, s[0])
+		case unsafeRune(r):
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		default:
+			b.WriteString(s[:size])
+		}
+		s = s[size:]
+	}
+	return b.String()
+}
+
+// Width returns the terminal cells that printable text takes.
+func Width(s string) int {
+	if plainASCII(s) {
+		return len(s)
+	}
+	return runewidth.StringWidth(s)
+}
+
+// wrap breaks printable text into lines of at most width cells, after a space or a comma where it can.
+func wrap(s string, width int) []string {
+	if Width(s) <= width {
+		return []string{s}
+	}
+	var lines []string
+	start, used := 0, 0      // of the line being filled
+	soft, usedAtSoft := 0, 0 // its last good place to break
+	for i, r := range s {
+		w := runewidth.RuneWidth(r)
+		for used+w > width && i > start {
+			end, spent := i, used
+			if soft > start && r != ' ' {
+				end, spent = soft, usedAtSoft
+			}
+			lines = append(lines, strings.TrimRight(s[start:end], " "))
+			start, used = end, used-spent
+		}
+		if r == ' ' && i == start && start > 0 {
+			start++
+			continue
+		}
+		if used += w; r == ' ' || r == ',' {
+			soft, usedAtSoft = i+1, used
+		}
+	}
+	return append(lines, s[start:])
+}
+
+func longestWord(s string) (width int) {
+	for word := range strings.FieldsSeq(s) {
+		width = max(width, Width(word))
+	}
+	return width
+}
+
+func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }

@@ -1,0 +1,163 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gpusql/gpusql/internal/wire"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+const (
+	// A worker keeps the driver's deadline itself. grace is for one that cannot.
+	grace = 500 * time.Millisecond
+	// startPatience is how long a new worker may take to say hello.
+	startPatience = 30 * time.Second
+	mostAttempts  = 4
+)
+
+// Client is a table.Source that is answered by a worker, which it starts when
+// needed and replaces unnoticed. It sends one request at a time.
+type Client struct {
+	local     table.Source
+	timeout   time.Duration
+	keepAlive time.Duration
+	readings  atomic.Uint64
+
+	mu   sync.Mutex
+	link *link
+}
+
+// NewClient returns a client of this same program's worker. local gives the
+// schema, and answers what does not depend on the machine. If keepAlive is not 0,
+// the worker is shared with later commands, and waits that long for them.
+func NewClient(local table.Source, timeout, keepAlive time.Duration) *Client {
+	return &Client{local: local, timeout: timeout, keepAlive: keepAlive}
+}
+
+// Schema implements table.Source.
+func (c *Client) Schema() table.Schema { return c.local.Schema() }
+
+// Read implements table.Source.
+func (c *Client) Read() table.Reading { return &reading{client: c, id: c.readings.Add(1)} }
+
+// Prestart begins to start a worker, for a caller that knows it will need one.
+func (c *Client) Prestart() {
+	c.mu.Lock()
+	go func() {
+		defer c.mu.Unlock()
+		_ = c.connect(context.Background()) // the first request tries again, and reports
+	}()
+}
+
+func (c *Client) connect(ctx context.Context) (err error) {
+	switch {
+	case c.link != nil:
+	case c.keepAlive > 0:
+		c.link, err = joinShared(ctx, c.keepAlive)
+	default:
+		c.link, err = start(ctx)
+	}
+	return err
+}
+
+func start(ctx context.Context, variables ...string) (*link, error) {
+	l, err := spawn(variables...)
+	if err == nil {
+		if _, err = l.greet(ctx, startPatience); err != nil {
+			_ = l.Close()
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the gpusql worker could not be started: %w", err)
+	}
+	return l, nil
+}
+
+type reading struct {
+	client *Client
+	id     uint64
+	link   *link // the worker that holds it
+}
+
+func (r *reading) Scan(ctx context.Context, request table.Request) ([]table.Row, error) {
+	if t, _ := r.client.Schema().Table(request.Table); t.Constant {
+		local := r.client.local.Read()
+		defer local.Close()
+		return local.Scan(ctx, request)
+	}
+	reply := r.ask(ctx, wire.Request{Kind: wire.KindScan, Scan: request})
+	return reply.Rows, reply.Err
+}
+
+func (r *reading) Call(ctx context.Context, name string, args []table.Value) (table.Value, error) {
+	if slices.ContainsFunc(r.client.Schema().Functions, func(f table.Function) bool { return f.Name == name && f.Constant }) {
+		local := r.client.local.Read()
+		defer local.Close()
+		return local.Call(ctx, name, args)
+	}
+	reply := r.ask(ctx, wire.Request{Kind: wire.KindCall, Function: name, Args: args})
+	return reply.Value, reply.Err
+}
+
+func (r *reading) Close() {
+	if r.link != nil {
+		r.client.mu.Lock()
+		defer r.client.mu.Unlock()
+		r.link.tell(wire.Request{Kind: wire.KindEnd, Reading: r.id})
+	}
+}
+
+func (r *reading) ask(ctx context.Context, request wire.Request) wire.Reply {
+	c := r.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	request.Reading, request.Continues, request.Timeout = r.id, r.link != nil, c.timeout
+	if deadline, ok := ctx.Deadline(); ok {
+		request.Timeout = max(time.Until(deadline), time.Millisecond)
+	}
+	for attempt := 1; ; attempt++ {
+		if err := c.connect(ctx); err != nil {
+			return wire.Failure(err)
+		}
+		l := c.link
+		message, err := l.exchange(ctx, request.Encode(), request.Timeout+grace)
+		var reply wire.Reply
+		if err == nil {
+			reply, err = wire.DecodeReply(message)
+		}
+		if err == nil {
+			r.link = l
+			return reply
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			l.kill()
+		}
+		_ = l.Close()
+		c.link = nil
+		if !errors.Is(err, errLeft) || attempt == mostAttempts {
+			r.link = nil // its statement has failed, so whatever it asks next starts afresh
+			return wire.Failure(explain(err))
+		}
+	}
+}
+
+func explain(err error) error {
+	switch {
+	case errors.Is(err, context.Canceled), errors.Is(err, wire.ErrTooLarge):
+		return err
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		err = errors.New("the gpusql worker did not answer within the deadline (--driver-timeout, GPUSQL_DRIVER_TIMEOUT)")
+	case errors.Is(err, wire.ErrGarbled):
+		err = errors.New("the gpusql worker sent a garbled reply")
+	default:
+		err = errors.New("the gpusql worker died: the driver crashed, or it was killed. The next query starts a new one")
+	}
+	return &table.DriverError{Err: err}
+}

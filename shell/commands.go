@@ -1,0 +1,213 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpusql/gpusql/internal/cli"
+	"github.com/gpusql/gpusql/internal/render"
+	"github.com/gpusql/gpusql/internal/suggest"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// dotCommand is one line of the table that drives dispatch, .help and completion.
+type dotCommand struct {
+	name, usage, help string
+	least, most       int // arguments; most is -1 for any number
+	run               func(*Shell, context.Context, call) error
+}
+
+func dotCommands() []dotCommand {
+	return []dotCommand{
+		{".bars", "on|off", "Draw *_percent columns as bars on a terminal", 1, 1, toggle(func(s *Shell, on bool) { s.out.settings.Bars = on })},
+		{".describe", "TABLE", "Show a table's columns, types and units", 1, 1, (*Shell).describe},
+		{".exit", "", "Leave", 0, 0, (*Shell).quit},
+		{".find", "WORD...", "Search columns, attributes and functions", 1, -1, (*Shell).find},
+		{".headers", "on|off", "Show or hide column names", 1, 1, toggle(func(s *Shell, on bool) { s.out.settings.Header = &on })},
+		{".help", "", "Show this list", 0, -1, (*Shell).help},
+		{".mode", "[FORMAT]", "table, list, line, csv, tsv, json, jsonl, markdown", 0, 1, (*Shell).mode},
+		{".nullvalue", "TEXT", "Show NULL as TEXT", 1, 1, (*Shell).nullValue},
+		{".once", "FILE", "Send the next result to FILE", 1, 1, (*Shell).once},
+		{".open", "[--readonly] [FILE]", "Work in another database", 0, 2, (*Shell).reopen},
+		{".output", "[FILE]", "Send results to FILE, or back to the screen", 0, 1, (*Shell).redirect},
+		{".param", "[set NAME VALUE]", "List or set :NAME; also default, unset, clear", 0, 3, (*Shell).param},
+		{".quit", "", "Leave; so does Ctrl-D", 0, 0, (*Shell).quit},
+		{".read", "FILE", "Run a script", 1, 1, (*Shell).read},
+		{".run", "[NAME]", "Run a built-in query, or list them", 0, 1, (*Shell).runCommand},
+		{".schema", "[TABLE]", "Show CREATE statements", 0, 1, (*Shell).printSchema},
+		{".tables", "[TEXT]", "List the tables", 0, 1, (*Shell).listTables},
+		{".timer", "on|off", "Time each statement", 1, 1, toggle(func(s *Shell, on bool) { s.timer = on })},
+		{".watch", "[INTERVAL] [SQL]", "Repeat SQL, or the last statement, until Ctrl-C", 0, -1, (*Shell).watchCommand},
+	}
+}
+
+func commandNames() (names []string) {
+	for _, c := range dotCommands() {
+		names = append(names, c.name)
+	}
+	return names
+}
+
+var errUsage = errors.New("wrong arguments")
+
+func (s *Shell) command(ctx context.Context, line string) error {
+	c := parseCall(line)
+	matches := slices.DeleteFunc(dotCommands(), func(d dotCommand) bool { return !strings.HasPrefix(d.name, c.name) })
+	if len(matches) != 1 {
+		return fmt.Errorf("unknown command %.40s%s (.help lists them)", c.name, suggest.Hint(c.name, commandNames()))
+	}
+	d, err := matches[0], errUsage
+	switch {
+	case c.unclosed && d.name != ".watch": // whose SQL has its own rules
+		return fmt.Errorf("%s: a quote is not closed", d.name)
+	case len(c.args) >= d.least && (d.most < 0 || len(c.args) <= d.most):
+		err = d.run(s, ctx, c)
+	}
+	if err == errUsage { //nolint:errorlint // one from a nested script is already explained
+		return fmt.Errorf("usage: %s %s", d.name, d.usage)
+	}
+	return err
+}
+
+func toggle(set func(*Shell, bool)) func(*Shell, context.Context, call) error {
+	return func(s *Shell, _ context.Context, c call) error {
+		on := containsFold([]string{"on", "yes", "true", "1"}, c.args[0])
+		if !on && !containsFold([]string{"off", "no", "false", "0"}, c.args[0]) {
+			return errUsage
+		}
+		set(s, on)
+		return nil
+	}
+}
+
+func (*Shell) quit(context.Context, call) error { return errQuit }
+
+func (s *Shell) help(context.Context, call) error {
+	var text strings.Builder
+	for _, c := range dotCommands() {
+		fmt.Fprintf(&text, "%-26s %s\n", c.name+" "+c.usage, c.help)
+	}
+	return s.out.print(text.String() + "\nEnd SQL with a semicolon. Tab completes, Ctrl-R searches, Ctrl-C cancels.")
+}
+
+func (s *Shell) mode(_ context.Context, c call) error {
+	if len(c.args) == 0 {
+		return s.out.print(string(s.out.settings.Format))
+	}
+	format, err := render.ParseFormat(c.args[0])
+	if err == nil {
+		s.out.settings.Format = format
+	}
+	return err
+}
+
+func (s *Shell) nullValue(_ context.Context, c call) error {
+	s.out.settings.Null = &c.args[0]
+	return nil
+}
+
+func (s *Shell) once(_ context.Context, c call) error { return s.out.redirect(c.args[0], true) }
+
+func (s *Shell) redirect(_ context.Context, c call) error {
+	if len(c.args) == 0 || c.args[0] == "stdout" {
+		return s.out.restore()
+	}
+	return s.out.redirect(c.args[0], false)
+}
+
+func (s *Shell) reopen(_ context.Context, c call) error {
+	args, readOnly := c.args, s.config.ReadOnly
+	if len(args) > 0 && args[0] == "--readonly" {
+		args, readOnly = args[1:], true
+	}
+	switch path := strings.Join(args, ""); {
+	case len(args) > 1 || strings.HasPrefix(path, "-"):
+		return errUsage
+	case s.conn.InTransaction():
+		return errors.New("a transaction is open: COMMIT or ROLLBACK first")
+	default:
+		return s.open(path, readOnly)
+	}
+}
+
+func (s *Shell) param(_ context.Context, c call) error {
+	verb, name, value := "list", "", table.Value{}
+	if len(c.args) > 0 {
+		verb = strings.ToLower(c.args[0])
+	}
+	if len(c.args) > 1 {
+		name = paramName(c.args[1])
+	}
+	if len(c.args) > 2 {
+		if value = paramValue(c.args[2]); c.quoted[2] {
+			value = table.TextValue(c.args[2])
+		}
+	}
+	_, known := s.params[name]
+	switch {
+	case verb == "list" && name == "":
+		var rows [][]table.Value
+		for _, name := range slices.Sorted(maps.Keys(s.params)) {
+			rows = append(rows, []table.Value{table.TextValue(name), s.params[name]})
+		}
+		return s.Show([]string{"name", "value"}, rows)
+	case verb == "clear" && name == "":
+		clear(s.params)
+	case len(c.args) == 1 && strings.Contains(verb, "="):
+		return s.params.Set(c.args[0])
+	case name == "":
+		return errUsage
+	case verb == "set" && len(c.args) == 3, verb == "default" && !known:
+		s.params[name] = value
+	case verb == "unset":
+		delete(s.params, name)
+	case verb != "default":
+		return errUsage
+	}
+	return nil
+}
+
+// deepest bounds scripts that read or watch other scripts.
+const deepest = 32
+
+func (s *Shell) nested(ctx context.Context, source Script) error {
+	if s.depth == deepest {
+		return fmt.Errorf("scripts are nested more than %d deep", deepest)
+	}
+	s.depth++
+	defer func() { s.depth-- }()
+	return s.run(ctx, source)
+}
+
+func (s *Shell) read(ctx context.Context, c call) error {
+	file, err := os.Open(c.args[0])
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return s.nested(ctx, Script{Name: c.args[0], Reader: file})
+}
+
+func (s *Shell) runCommand(ctx context.Context, c call) error {
+	return s.RunQuery(ctx, strings.Join(c.args, ""))
+}
+
+func (s *Shell) watchCommand(ctx context.Context, c call) error {
+	interval, sql := cli.Duration(time.Second), c.rest
+	if len(c.args) > 0 && interval.Set(c.args[0]) == nil {
+		sql = strings.TrimSpace(strings.TrimPrefix(sql, c.args[0]))
+	}
+	if sql == "" {
+		sql = s.last
+	}
+	if sql == "" || interval == 0 {
+		return errUsage
+	}
+	return s.Watch(ctx, time.Duration(interval), func() error { return s.nested(ctx, Script{Text: sql}) })
+}

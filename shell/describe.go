@@ -1,0 +1,122 @@
+package shell
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/internal/suggest"
+	"github.com/gpusql/gpusql/internal/wire"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+func texts(values ...string) []table.Value {
+	row := make([]table.Value, len(values))
+	for i, v := range values {
+		row[i] = table.TextValue(v)
+	}
+	return row
+}
+
+func (s *Shell) listTables(ctx context.Context, c call) error {
+	var rows [][]table.Value
+	for _, t := range s.tables(ctx) {
+		if len(c.args) == 0 || strings.Contains(strings.ToLower(t.Name), strings.ToLower(strings.Trim(c.args[0], "%"))) {
+			rows = append(rows, texts(t.Name, t.Description))
+		}
+	}
+	return s.Show([]string{"name", "description"}, rows)
+}
+
+func (s *Shell) lookUp(ctx context.Context, name string) (table.Table, error) {
+	tables := s.tables(ctx)
+	t, ok := findTable(tables, name)
+	if !ok {
+		return t, fmt.Errorf("no such table: %s%s", name, suggest.Hint(name, tableNames(tables)))
+	}
+	return t, nil
+}
+
+// printSchema shows one table's definition, or all. A table without a description is the user's.
+func (s *Shell) printSchema(ctx context.Context, c call) error {
+	tables := s.tables(ctx)
+	if len(c.args) > 0 {
+		t, err := s.lookUp(ctx, c.args[0])
+		if err != nil {
+			return err
+		}
+		tables = []table.Table{t}
+	}
+	var statements []string
+	for _, t := range tables {
+		if t.Description != "" {
+			statements = append(statements, "-- "+t.Description+"\n"+t.Declaration())
+			continue
+		}
+		statements = append(statements, s.firstColumn(ctx, `SELECT sql FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM sqlite_temp_schema)
+			WHERE tbl_name = ? COLLATE NOCASE AND sql IS NOT NULL`, table.TextValue(t.Name))...)
+	}
+	return s.out.print(strings.Join(statements, ";\n") + ";")
+}
+
+func (s *Shell) describe(ctx context.Context, c call) error {
+	t, err := s.lookUp(ctx, c.args[0])
+	if err != nil {
+		return err
+	}
+	var rows [][]table.Value
+	if t.Description == "" {
+		// A snapshot file's tables are ours in all but name.
+		ours, _ := s.config.Schema.Table(t.Name)
+		if !s.snapshotFile(ctx) {
+			ours = table.Table{}
+		}
+		rows, err = s.conn.Query(ctx, "SELECT name, type, '', '' FROM pragma_table_info(?)", table.TextValue(t.Name))
+		for _, row := range rows {
+			if i := ours.Index(row[0].String()); i >= 0 {
+				copy(row[2:], texts(ours.Columns[i].Unit, ours.Columns[i].Description))
+			}
+		}
+	} else {
+		for _, column := range t.Columns {
+			rows = append(rows, texts(column.Name, column.Type.String(), column.Unit, column.Description))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return s.Show([]string{"column", "type", "unit", "description"}, rows)
+}
+
+func (s *Shell) snapshotFile(ctx context.Context) bool {
+	rows, _ := s.conn.Query(ctx, "PRAGMA application_id")
+	return len(rows) == 1 && rows[0][0].Int() == wire.SnapshotApplicationID
+}
+
+// find lists the columns, attributes and functions that mention every word.
+func (s *Shell) find(ctx context.Context, c call) error {
+	var rows [][]table.Value
+	consider := func(place, name, description, alias string) {
+		text := strings.ToLower(name + " " + strings.ReplaceAll(name, "_", "") + " " + description + " " + alias)
+		for _, word := range c.args {
+			if !strings.Contains(text, strings.ToLower(word)) {
+				return
+			}
+		}
+		rows = append(rows, texts(place, name, description))
+	}
+	for _, t := range s.tables(ctx) {
+		for _, column := range t.Columns {
+			consider(t.Name, column.Name, column.Description, "")
+		}
+	}
+	for _, a := range cudasrc.Attributes() {
+		info, _ := a.Info()
+		consider("attribute", info.Name, info.Description, info.Category)
+	}
+	for _, f := range s.config.Schema.Functions {
+		consider("function", f.Name, f.Description, "")
+	}
+	return s.Show([]string{"where", "name", "description"}, rows)
+}

@@ -1,0 +1,99 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/gpusql/gpusql/internal/exit"
+	"github.com/gpusql/gpusql/internal/render"
+	"github.com/gpusql/gpusql/internal/script"
+	"github.com/gpusql/gpusql/internal/sqlite"
+	"github.com/gpusql/gpusql/internal/suggest"
+)
+
+// locate puts a script's name and line before an error. Unnamed text gets neither.
+func locate(name string, line int, err error) error {
+	if name == "" {
+		return err
+	}
+	return fmt.Errorf("%s:%d: %w", name, line, err)
+}
+
+// explain adds to an item's error where it is and, for an unknown name, the nearest known one.
+func (s *Shell) explain(ctx context.Context, name string, item script.Item, err error) error {
+	offset := item.Lead
+	if e, ok := errors.AsType[*sqlite.Error](err); ok && !item.Command && exit.Of(err) == exit.Failure {
+		unknown, hint := s.hint(ctx, e.Message, item.Text)
+		at := e.Offset
+		if at < 0 && unknown != "" {
+			at = findWord(item.Text, item.Lead, unknown)
+		}
+		if at >= 0 && at < len(item.Text) {
+			offset, hint = at, hint+"\n"+pointAt(item.Text, at)
+		}
+		err = fmt.Errorf("%w%s", err, hint)
+	}
+	return locate(name, item.Line+strings.Count(item.Text[:offset], "\n"), err)
+}
+
+func (s *Shell) hint(ctx context.Context, message, sql string) (unknown, hint string) {
+	rest, ok := strings.CutPrefix(message, "no such ")
+	if !ok {
+		return "", ""
+	}
+	kind, unknown, _ := strings.Cut(rest, ": ")
+	qualifier, word := "", unknown
+	if dot := strings.LastIndexByte(unknown, '.'); dot >= 0 {
+		qualifier, word = unknown[:dot], unknown[dot+1:]
+	}
+	switch kind {
+	case "table":
+		return word, suggest.Hint(word, tableNames(s.tables(ctx)))
+	case "function":
+		return word, suggest.Hint(word, s.functionNames(ctx))
+	case "column":
+		tables := s.tables(ctx)
+		if hint := suggest.Hint(word, columnNames(mentioned(tables, sql, qualifier))); hint != "" && !strings.EqualFold(hint, suggest.Hint(word, []string{word})) {
+			return word, hint
+		}
+		var owners []string
+		for _, t := range tables {
+			if t.Index(strings.ToLower(word)) >= 0 && len(owners) < 4 {
+				owners = append(owners, t.Name)
+			}
+		}
+		if owners != nil {
+			return word, "; there is one in " + strings.Join(owners, ", ")
+		}
+	}
+	return word, ""
+}
+
+// findWord returns where a word first stands by itself from an offset on, or -1.
+func findWord(sql string, from int, word string) int {
+	for at := from; at+len(word) <= len(sql); at++ {
+		end := at + len(word)
+		if sql[at:end] == word && (at == 0 || !wordRune(rune(sql[at-1]))) && (end == len(sql) || !wordRune(rune(sql[end]))) {
+			return at
+		}
+	}
+	return -1
+}
+
+// pointAt shows the part of a line around an offset, with a caret under it.
+func pointAt(sql string, offset int) string {
+	const reach = 50
+	before := []rune(sql[max(strings.LastIndexByte(sql[:offset], '\n')+1, offset-4*reach):offset])
+	line, _, _ := strings.Cut(sql[offset:min(len(sql), offset+4*reach)], "\n")
+	after := []rune(line)
+	if len(before) > reach {
+		before = append([]rune("…"), before[len(before)-reach:]...)
+	}
+	if len(after) > reach/2 {
+		after = append(after[:reach/2], '…')
+	}
+	show := func(runes []rune) string { return render.Printable(strings.ReplaceAll(string(runes), "\t", " ")) }
+	return "  " + show(before) + show(after) + "\n  " + strings.Repeat(" ", render.Width(show(before))) + "^"
+}

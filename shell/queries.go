@@ -1,0 +1,84 @@
+package shell
+
+import (
+	"context"
+	"embed"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gpusql/gpusql/internal/exit"
+	"github.com/gpusql/gpusql/internal/suggest"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+//go:embed queries/*.sql
+var queryFiles embed.FS
+
+// Query is a built-in script. Its first line is a comment that sums it up.
+type Query struct{ Name, Summary, SQL string }
+
+// Queries returns the built-in queries, by name.
+func Queries() []Query {
+	files, _ := queryFiles.ReadDir("queries")
+	queries := make([]Query, len(files))
+	for i, file := range files {
+		sql, _ := queryFiles.ReadFile("queries/" + file.Name())
+		summary, _, _ := strings.Cut(strings.TrimPrefix(string(sql), "-- "), "\n")
+		queries[i] = Query{strings.TrimSuffix(file.Name(), ".sql"), summary, string(sql)}
+	}
+	return queries
+}
+
+func queryNames() (names []string) {
+	for _, q := range Queries() {
+		names = append(names, q.Name)
+	}
+	return names
+}
+
+// FindQuery returns a built-in query. A parameter that it does not have is an
+// error, since the query would silently run with its default instead.
+func FindQuery(name string, params Params) (Query, error) {
+	for _, q := range Queries() {
+		if !strings.EqualFold(q.Name, strings.ReplaceAll(name, "_", "-")) {
+			continue
+		}
+		var declared []string
+		for line := range strings.Lines(q.SQL) {
+			if c := parseCall(strings.TrimSpace(line)); c.name == ".param" {
+				declared = append(declared, c.args[1])
+			}
+		}
+		for _, given := range slices.Sorted(maps.Keys(params)) {
+			if !slices.Contains(declared, given) {
+				return q, exit.Usage.Errorf("%s has no parameter %s%s", q.Name, given, suggest.Hint(given, declared))
+			}
+		}
+		return q, nil
+	}
+	return Query{}, exit.Usage.Errorf("no built-in query is named %s%s (run, with no name, lists them)", name, suggest.Hint(name, queryNames()))
+}
+
+// RunQuery runs a built-in query, or lists them if name is empty. What the query
+// sets with dot commands ends with it.
+func (s *Shell) RunQuery(ctx context.Context, name string) error {
+	if name == "" {
+		var rows [][]table.Value
+		for _, q := range Queries() {
+			rows = append(rows, texts(q.Name, q.Summary))
+		}
+		return s.Show([]string{"name", "description"}, rows)
+	}
+	q, err := FindQuery(name, nil)
+	if err != nil {
+		return err
+	}
+	params, settings := maps.Clone(s.params), s.out.settings
+	defer func() { s.params, s.out.settings, s.last = params, settings, ".run "+q.Name }()
+	// A query over a fleet reads the tables of a snapshot file, not ours.
+	if strings.Contains(q.SQL, "FROM snapshots") && !s.snapshotFile(ctx) {
+		return exit.Usage.Errorf("%s reads a snapshot file: give one with --db FILE", q.Name)
+	}
+	return s.nested(ctx, Script{Text: q.SQL})
+}

@@ -1,0 +1,38 @@
+-- With --db over a snapshot file: hosts that differ from most with the same GPU model
+-- Each host counts by its newest snapshot of gpus. Where no value leads, all the
+-- hosts are listed, and usual is NULL. A host that shows no GPU is always listed.
+WITH newest AS (
+  SELECT snapshot_id, host, max(taken_at), error
+  FROM snapshots JOIN snapshot_tables USING (snapshot_id)
+  WHERE table_name = 'gpus'
+  GROUP BY host
+), cards AS MATERIALIZED (
+  -- A lost GPU has no name, so it takes that of its neighbours.
+  SELECT n.host, coalesce(g.name, max(g.name) OVER (PARTITION BY n.host)) AS model, g.*, d.driver_version, d.cuda_version, d.cuda_status
+  FROM newest AS n JOIN gpus AS g USING (snapshot_id) LEFT JOIN gpu_driver AS d USING (snapshot_id)
+), facts AS MATERIALIZED (
+  SELECT DISTINCT host, model, fact.key AS fact, fact.value
+  FROM cards, json_each(json_object(
+    'driver_version', driver_version, 'cuda_version', cuda_version, 'cuda_status', cuda_status, 'status', status,
+    'vbios_version', vbios_version, 'total_memory_bytes', total_memory_bytes, 'persistence_mode', persistence_mode,
+    'compute_mode', compute_mode, 'mig_mode', mig_mode, 'ecc_mode', ecc_mode, 'power_limit_watts', power_limit_watts,
+    'max_sm_clock_mhz', max_sm_clock_mhz, 'max_pcie_generation', max_pcie_generation, 'max_pcie_width', max_pcie_width
+  )) AS fact
+  WHERE fact.value IS NOT NULL
+  UNION ALL
+  SELECT host, model, 'gpu_count', count(*) FROM cards GROUP BY host, model
+), votes AS MATERIALIZED (
+  SELECT model, fact, value, count(*) AS hosts, rank() OVER (PARTITION BY model, fact ORDER BY count(*) DESC) AS place
+  FROM facts
+  GROUP BY model, fact, value
+), norms AS MATERIALIZED (
+  SELECT model, fact, iif(count(*) = 1, value, NULL) AS usual, hosts FROM votes WHERE place = 1 GROUP BY model, fact
+)
+SELECT host, model, fact, value, usual, iif(usual IS NULL, NULL, hosts) AS usual_hosts
+FROM facts JOIN norms USING (model, fact)
+WHERE value IS NOT usual
+UNION ALL
+SELECT host, NULL, 'gpus', coalesce(error, 'none answers'), NULL, NULL
+FROM newest
+WHERE host NOT IN (SELECT host FROM cards WHERE model IS NOT NULL)
+ORDER BY 1, 2, 3, 4;
