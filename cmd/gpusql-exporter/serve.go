@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/exporter-toolkit/web"
+	"github.com/spf13/cobra"
+
+	"github.com/gpusql/gpusql/internal/cli"
+	"github.com/gpusql/gpusql/internal/exit"
+	"github.com/gpusql/gpusql/internal/machine"
+	"github.com/gpusql/gpusql/internal/metrics"
+	"github.com/gpusql/gpusql/internal/script"
+)
+
+// driverTimeout leaves room to report a hung driver within Prometheus's usual ten seconds.
+const driverTimeout = 6 * time.Second
+
+type exporter struct {
+	machine   machine.Choice
+	files     []string
+	textfile  string
+	addresses []string
+	webConfig string
+}
+
+func newExporter() *cobra.Command {
+	var e exporter
+	c := &cobra.Command{
+		Use:   "gpusql-exporter [flags]",
+		Short: "Serve GPU metrics to Prometheus",
+		Long: `gpusql-exporter serves inventory, live values and health at /metrics, and
+metrics of your own from files of SQL queries.`,
+		Example: `  gpusql-exporter
+  gpusql-exporter --queries jobs.sql --web.listen-address :9847 --web.config.file tls.yml
+  gpusql-exporter --textfile /var/lib/prometheus/node-exporter/gpusql.prom`,
+		Args: cli.Arguments(0, 0),
+		RunE: func(c *cobra.Command, _ []string) error {
+			if c.Flags().Changed("textfile") && e.textfile == "" {
+				return exit.Usage.Errorf("--textfile is empty; give a file")
+			}
+			return e.run()
+		},
+	}
+	f := c.Flags()
+	e.machine.AddFlags(f, driverTimeout)
+	f.StringArrayVar(&e.files, "queries", nil, "also serve the metrics that the SQL in `FILE` defines")
+	f.StringVar(&e.textfile, "textfile", "", "write the metrics to `FILE` once, atomically, and exit")
+	f.StringArrayVar(&e.addresses, "web.listen-address", []string{"127.0.0.1:9847"}, "listen at `ADDRESS`")
+	f.StringVar(&e.webConfig, "web.config.file", "", "exporter-toolkit's `FILE` for TLS and basic authentication")
+	return c
+}
+
+func (e *exporter) queries() ([]metrics.Query, error) {
+	all, err := metrics.Defaults()
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range e.files {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		text, err := script.ReadAll(name, file)
+		if err = errors.Join(err, file.Close()); err != nil {
+			return nil, err
+		}
+		queries, err := metrics.Parse(name, text)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, queries...)
+	}
+	return all, nil
+}
+
+func (e *exporter) run() error {
+	if err := e.machine.Resolve(); err != nil {
+		return err
+	}
+	queries, err := e.queries()
+	if err != nil {
+		return err
+	}
+	source, err := e.machine.Open(context.Background())
+	if err != nil {
+		return err
+	}
+	logger := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	collector, err := metrics.NewCollector(source, queries, time.Duration(e.machine.Timeout)+time.Second, logger)
+	if err != nil {
+		return err
+	}
+	registry := prometheus.NewRegistry()
+	if err := registry.Register(collector); err != nil {
+		return err
+	}
+	if e.textfile != "" {
+		return prometheus.WriteToTextfile(e.textfile, registry)
+	}
+	return e.serve(registry, logger)
+}
+
+func (e *exporter) serve(registry *prometheus.Registry, logger *slog.Logger) error {
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 16}))
+	routes.Handle("GET /{$}", http.RedirectHandler("metrics", http.StatusFound))
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
+
+	ctx, stop := cli.Interruptible(true)
+	defer stop()
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	err := web.ListenAndServe(server, &web.FlagConfig{WebListenAddresses: &e.addresses, WebSystemdSocket: new(false), WebConfigFile: &e.webConfig}, logger)
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
+}

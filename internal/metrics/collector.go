@@ -1,0 +1,176 @@
+package metrics
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/common/model"
+
+	"github.com/gpusql/gpusql/internal/sqlite"
+	"github.com/gpusql/gpusql/schema/table"
+	"github.com/gpusql/gpusql/vtab"
+)
+
+const (
+	successMetric = "gpusql_query_success"
+	mostSeries    = 10_000 // of one query
+	longestLabel  = 4096
+)
+
+// Collector runs its queries at each scrape, all over one reading. So the
+// metrics agree with each other, and a hung driver is waited for only once.
+type Collector struct {
+	source   *sharedReading
+	conn     *sqlite.Conn
+	patience time.Duration
+	logger   *slog.Logger
+	success  *prometheus.Desc
+
+	mu      sync.Mutex
+	metrics []*metric
+}
+
+type metric struct {
+	Query
+	stmt    *sqlite.Stmt
+	desc    *prometheus.Desc
+	value   int    // the position of that column
+	failure string // the last one logged
+}
+
+// NewCollector checks the queries without touching the driver. patience is how
+// long one query may run.
+func NewCollector(source table.Source, queries []Query, patience time.Duration, logger *slog.Logger) (*Collector, error) {
+	conn, err := sqlite.Open("", false)
+	if err != nil {
+		return nil, err
+	}
+	c := &Collector{
+		source: &sharedReading{Source: source}, conn: conn, patience: patience, logger: logger,
+		success: prometheus.NewDesc(successMetric, "1 if the metric's query ran, 0 if it failed.", []string{"metric"}, nil),
+	}
+	err = vtab.Attach(conn, c.source)
+	for _, q := range queries {
+		if err == nil {
+			if err = c.add(q); err != nil {
+				err = fmt.Errorf("%s: %s: %w", q.Place, q.Name, err)
+			}
+		}
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Collector) add(q Query) error {
+	if q.Name == successMetric || slices.ContainsFunc(c.metrics, func(m *metric) bool { return m.Name == q.Name }) {
+		return errors.New("another metric has this name")
+	}
+	stmt, _, err := c.conn.Prepare(q.SQL)
+	if err != nil || stmt == nil {
+		return cmp.Or(err, errors.New("it has no statement"))
+	}
+	m := &metric{Query: q, stmt: stmt}
+	c.metrics = append(c.metrics, m)
+	labels := stmt.Columns()
+	switch m.value = slices.IndexFunc(labels, func(name string) bool { return strings.EqualFold(name, "value") }); {
+	case !stmt.ReadOnly() || len(stmt.Parameters()) > 0:
+		return errors.New("it must be a query that only reads, without parameters")
+	case m.value < 0:
+		return errors.New("it needs a column named value")
+	}
+	labels = slices.Delete(labels, m.value, m.value+1)
+	for i, label := range labels {
+		if !model.LegacyValidation.IsValidLabelName(label) || strings.HasPrefix(label, "__") || slices.Contains(labels[:i], label) {
+			return fmt.Errorf("column %.60q cannot be a label; rename it with AS", label)
+		}
+	}
+	m.desc = prometheus.NewDesc(q.Name, q.Help, labels, nil)
+	// With no reading, every table is empty; only asking for a secret is an error.
+	if _, err := c.run(m); errors.Is(err, errSecret) {
+		return err
+	}
+	return nil
+}
+
+// Close frees the connection.
+func (c *Collector) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, m := range c.metrics {
+		m.stmt.Close()
+	}
+	c.metrics = nil
+	c.conn.Close()
+}
+
+// Describe implements prometheus.Collector.
+func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
+	descs <- c.success
+	for _, m := range c.metrics {
+		descs <- m.desc
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (c *Collector) Collect(out chan<- prometheus.Metric) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer c.source.begin()()
+	for _, m := range c.metrics {
+		samples, err := c.run(m)
+		success, failure := 1.0, ""
+		if err != nil {
+			samples, success, failure = nil, 0, err.Error()
+		}
+		if failure != "" && failure != m.failure {
+			c.logger.Error("query failed", "metric", m.Name, "err", err)
+		}
+		m.failure = failure
+		for _, sample := range samples {
+			out <- sample
+		}
+		out <- prometheus.MustNewConstMetric(c.success, prometheus.GaugeValue, success, m.Name)
+	}
+}
+
+func (c *Collector) run(m *metric) (samples []prometheus.Metric, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), c.patience)
+	defer cancel()
+	seen := map[string]bool{}
+	err = m.stmt.Run(ctx, func(row []table.Value) error {
+		var labels []string
+		for i, v := range row {
+			if i != m.value {
+				text := v.String()
+				labels = append(labels, strings.ToValidUTF8(text[:min(len(text), longestLabel)], "\uFFFD"))
+			}
+		}
+		switch value, key := row[m.value], strings.Join(labels, "\xff"); {
+		case value.Type() == table.Null: // no value is no sample, never a 0
+			return nil
+		case value.Type() != table.Integer && value.Type() != table.Real:
+			return fmt.Errorf("value %.40q is not a number", value)
+		case seen[key]:
+			return fmt.Errorf("two rows have the labels %.80q", labels)
+		case len(samples) == mostSeries:
+			return fmt.Errorf("it gives more than %d series", mostSeries)
+		default:
+			seen[key] = true
+			sample, err := prometheus.NewConstMetric(m.desc, m.Type, value.Real(), labels...)
+			samples = append(samples, sample)
+			return err
+		}
+	})
+	return samples, err
+}
