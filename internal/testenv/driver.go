@@ -132,3 +132,6 @@ func (m *Machine) Calls() []string {
 	_ = os.Remove(m.Log())
 	return strings.FieldsFunc(string(log), func(r rune) bool { return r == '\n' })
 }
+
+// Workers returns the running workers that see this machine.
+func (m *Machine) Workers() []int { return Workers(m.Variables()[1]) }

@@ -1,0 +1,48 @@
+package bench
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/gpusql/gpusql/internal/testenv"
+)
+
+func rows(n int) string {
+	return fmt.Sprintf("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d) "+
+		"SELECT i, 'run-' || i AS name, i / 7.0 AS loss, i %% 8 AS gpu FROM n", n)
+}
+
+func BenchmarkSelectOne(b *testing.B) {
+	race(b, gpusql(b, "SELECT 1"), program(testenv.Need(b, "sqlite3"), ":memory:", "SELECT 1"), 501, 0, 1.6)
+}
+
+func BenchmarkMillionRowsCSV(b *testing.B) {
+	db := filepath.Join(b.TempDir(), "runs.db")
+	gpusql(b, "--db", db, "CREATE TABLE runs AS "+rows(1_000_000)).time(b)
+	race(b, gpusql(b, "--db", db, "--csv", "SELECT * FROM runs"), program(testenv.Need(b, "sqlite3"), "-csv", db, "SELECT * FROM runs"), 5, 0, 1)
+}
+
+func BenchmarkTenMillionRows(b *testing.B) {
+	for _, format := range []string{"list", "csv", "json", "table"} {
+		b.Run(format, func(b *testing.B) {
+			took, megabytes := gpusql(b, "--format", format, rows(10_000_000)).peak(b)
+			report(b, took.Seconds(), "s")
+			report(b, megabytes, "MB")
+			report(b, 64, "target")
+		})
+	}
+}
+
+func BenchmarkFakeDriver(b *testing.B) {
+	machine := func(rules ...string) []string {
+		return append(testenv.NewMachine(b, "node", rules...).Variables(), "FAKE_GPU_LOG=")
+	}
+	delays := "include " + testenv.Path("testdata/machines/delays.txt")
+	metrics := gpusql(b, "SELECT * FROM gpu_metrics")
+	b.Run("8-GPUs-against-1", func(b *testing.B) {
+		race(b, metrics.with(machine(delays)...), metrics.with(machine(delays, "nvmlDeviceGetCount_v2 = 1")...), 41, 0, 1.5)
+	})
+	b.Run("overview-memory", func(b *testing.B) { overviewMemory(b, machine()...) })
+	b.Run("extension", func(b *testing.B) { extensionLatency(b, machine("nvmlDeviceGetCount_v2 = 1")...) })
+}

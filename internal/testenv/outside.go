@@ -1,0 +1,81 @@
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+// NeedGPU skips a test, even in CI, on a machine without a real GPU.
+func NeedGPU(t testing.TB) {
+	t.Helper()
+	if out, err := exec.Command("nvidia-smi", "-L").Output(); err != nil || !strings.Contains(string(out), "GPU 0") {
+		t.Skip("no NVIDIA GPU")
+	}
+}
+
+// NVCC compiles a CUDA program and returns its path.
+func NVCC(t testing.TB, source string) string {
+	t.Helper()
+	program := filepath.Join(t.TempDir(), "program")
+	Run(t, Need(t, "nvcc"), "-std=c++20", "-arch=native", "-w", "-o", program, source)
+	return program
+}
+
+// Python returns a command that runs one of testdata/python with an extension.
+// The system's own Python is preferred, as the one that users most often have.
+func Python(t testing.TB, script, extension string, args ...string) *exec.Cmd {
+	t.Helper()
+	Read(t, Path("testdata/python/"+script))
+	return exec.Command(Interpreter(t), append([]string{"-B", Path("testdata/python/" + script), extension}, args...)...)
+}
+
+// Interpreter returns a Python that can load SQLite extensions.
+func Interpreter(t testing.TB) string {
+	t.Helper()
+	for _, python := range []string{"/usr/bin/python3", "python3"} {
+		if exec.Command(python, "-c", "import sqlite3; sqlite3.Connection.enable_load_extension").Run() == nil {
+			return python
+		}
+	}
+	Missing(t, "a Python that loads SQLite extensions")
+	return ""
+}
+
+// Eventually waits for a condition that should soon hold.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for began := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Since(began) > 40*time.Second {
+			t.Fatalf("still waiting for %s", what)
+		}
+	}
+}
+
+// StatusKiB returns a figure of /proc/PID/status, such as VmRSS, or 0 if the process is gone.
+func StatusKiB(pid int, field string) (kib int) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), field+":")
+	_, _ = fmt.Sscan(rest, &kib)
+	return kib
+}
+
+// Workers returns the running workers whose environment has a variable with this value.
+func Workers(variable string) (pids []int) {
+	folders, _ := filepath.Glob("/proc/[0-9]*")
+	for _, folder := range folders {
+		if command, _ := os.ReadFile(folder + "/cmdline"); !strings.HasSuffix(string(command), "\x00worker\x00") {
+			continue
+		}
+		var pid int
+		environment, _ := os.ReadFile(folder + "/environ")
+		if _, err := fmt.Sscanf(folder, "/proc/%d", &pid); err == nil && strings.Contains(string(environment), variable+"\x00") {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}

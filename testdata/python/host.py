@@ -1,0 +1,45 @@
+"""What the scripts here share. The extension's path is their first argument."""
+import os
+import sqlite3
+import sys
+
+
+def connect(path=":memory:", **options):
+    db = sqlite3.connect(path, isolation_level=None, **options)
+    db.enable_load_extension(True)
+    db.load_extension(sys.argv[1])
+    return db
+
+
+def one(db, sql):
+    return db.execute(sql).fetchall()[0][0]
+
+
+def resident_kib(pid="self"):
+    with open(f"/proc/{pid}/status") as status:
+        return next(int(line.split()[1]) for line in status if line.startswith("VmRSS"))
+
+
+def descriptors(pid="self"):
+    return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def workers():
+    """The running workers that were started with this process's fake machine."""
+    mark, found = b"FAKE_GPU_MACHINE=" + os.environb[b"FAKE_GPU_MACHINE"] + b"\0", []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{pid}/cmdline", "rb") as command, open(f"/proc/{pid}/environ", "rb") as environment:
+                if command.read().endswith(b"\0worker\0") and mark in environment.read():
+                    found.append(int(pid))
+        except OSError:
+            pass
+    return found
+
+
+def fails(db, sql):
+    try:
+        db.execute(sql).fetchall()
+    except sqlite3.Error as error:
+        return str(error)
+    raise AssertionError(f"no error from {sql}")
