@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/gpusql/gpusql/internal/cli"
@@ -18,5 +19,10 @@ func main() {
 			args[i] = " " + arg
 		}
 	}
-	cli.Run(newRoot(), args)
+	cli.Run(newRoot(len(args) > 0 && !slices.ContainsFunc(args, mayNeedSubcommands)), args)
+}
+
+// mayNeedSubcommands holds for a bare word, and for a request for help.
+func mayNeedSubcommands(arg string) bool {
+	return strings.HasPrefix(arg, "-h") || strings.HasPrefix(arg, "--help") || !strings.HasPrefix(arg, "-") && !strings.Contains(arg, " ")
 }

@@ -124,11 +124,13 @@ func needsMachine(sql string) bool {
 
 // repeat runs work once, or under --watch again and again, until Ctrl-C.
 func (o *options) repeat(s *shell.Shell, work func(context.Context) error) error {
-	ctx, stop := cli.Interruptible(false)
-	defer stop()
 	if o.watch == 0 {
+		ctx, stop := cli.InterruptibleSoon()
+		defer stop()
 		return work(ctx)
 	}
+	ctx, stop := cli.Interruptible(false)
+	defer stop()
 	return s.Watch(ctx, time.Duration(o.watch), func() error { return work(ctx) })
 }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/gpusql/gpusql/shell"
 )
 
-func newRoot() *cobra.Command {
+func newRoot(plainSQL bool) *cobra.Command {
 	var o options
 	var files []string
 	root := &cobra.Command{
@@ -42,7 +42,11 @@ out of time; 130 interrupted.`,
 	o.addQueryFlags(root)
 	o.addWatchFlag(root)
 	root.Flags().StringArrayVarP(&files, "file", "f", nil, "run the script in `FILE` (- is standard input), before any SQL arguments")
-	root.AddCommand(newRun(), newCheck(), newWait(), newSnapshot(), newMerge(), newDiff(), newWorker())
+	// Building the subcommands takes 5% of a quick query, and plain SQL needs none.
+	root.CompletionOptions.DisableDefaultCmd = plainSQL
+	if !plainSQL {
+		root.AddCommand(newRun(), newCheck(), newWait(), newSnapshot(), newMerge(), newDiff(), newWorker())
+	}
 	return root
 }
 

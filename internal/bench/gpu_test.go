@@ -35,6 +35,7 @@ func BenchmarkGPU(b *testing.B) {
 	b.Run("kept-static", kept(static, smiStatic))
 	b.Run("kept-live", kept(live, smiStatic))
 	b.Run("kept-properties", kept(properties, smiStatic))
+	b.Run("empty-go-program", func(b *testing.B) { race(b, program(testenv.Program(b, "empty")), smiStatic, runs, gap, 0) })
 	b.Run("extension", func(b *testing.B) {
 		extensionLatency(b)
 		report(b, 150, "target")

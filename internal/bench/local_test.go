@@ -17,6 +17,11 @@ func BenchmarkSelectOne(b *testing.B) {
 	race(b, gpusql(b, "SELECT 1"), program(testenv.Need(b, "sqlite3"), ":memory:", "SELECT 1"), 501, 0, 1.6)
 }
 
+// BenchmarkEmptyGoProgram shows the part of every run that is not gpusql's to save.
+func BenchmarkEmptyGoProgram(b *testing.B) {
+	race(b, program(testenv.Program(b, "empty")), program(testenv.Need(b, "sqlite3"), ":memory:", "SELECT 1"), 501, 0, 0)
+}
+
 func BenchmarkMillionRowsCSV(b *testing.B) {
 	db := filepath.Join(b.TempDir(), "runs.db")
 	gpusql(b, "--db", db, "CREATE TABLE runs AS "+rows(1_000_000)).time(b)

@@ -160,14 +160,21 @@ func sources(t testing.TB, patterns ...string) (files []string) {
 	return files
 }
 
-// Program builds a command, and returns its path. With TEST_DIST set, it is the one in that folder.
+// Program builds a command of cmd/ or testdata/, and returns its path. On a
+// machine without Go, TEST_DIST names a folder that holds them ready built.
 func Program(t testing.TB, name string) string {
 	t.Helper()
 	if dist := os.Getenv("TEST_DIST"); dist != "" {
 		return filepath.Join(dist, name)
 	}
+	source := "./cmd/" + name
+	if !strings.HasPrefix(name, "gpusql") {
+		source = "./testdata/" + name
+	}
 	path := filepath.Join(scratch, "bin", name)
-	folder(t, "build-"+name, func(string) { Go(t, "build", "-ldflags=-s -w", "-o", path, "./cmd/"+name) })
+	folder(t, "build-"+name, func(string) {
+		Go(t, "build", "-ldflags=-s -w", "-o", path, source)
+	})
 	return path
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gpusql/gpusql/internal/early"
 	"github.com/gpusql/gpusql/internal/wire"
 	"github.com/gpusql/gpusql/schema/table"
 )
@@ -68,10 +69,19 @@ func (c *Client) connect(ctx context.Context) (err error) {
 }
 
 func start(ctx context.Context, variables ...string) (*link, error) {
+	if socket, pid, ok := early.Worker(); ok {
+		l, err := adopt(socket, pid)
+		if err == nil {
+			if _, err = l.greet(ctx, startPatience); err == nil {
+				return l, nil
+			}
+		}
+		l.close() // the driver may have crashed it, which an ordinary one will report
+	}
 	l, err := spawn(variables...)
 	if err == nil {
 		if _, err = l.greet(ctx, startPatience); err != nil {
-			_ = l.Close()
+			l.close()
 		}
 	}
 	if err != nil {
@@ -139,7 +149,7 @@ func (r *reading) ask(ctx context.Context, request wire.Request) wire.Reply {
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			l.kill()
 		}
-		_ = l.Close()
+		l.close()
 		c.link = nil
 		if !errors.Is(err, errLeft) || attempt == mostAttempts {
 			r.link = nil // its statement has failed, so whatever it asks next starts afresh

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"syscall"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,53 +13,82 @@ import (
 	"github.com/gpusql/gpusql/internal/wire"
 )
 
-type socket interface {
-	io.ReadWriteCloser
-	syscall.Conn
-	SetDeadline(time.Time) error
-}
+// cancelPoll is how often a wait looks at its context.
+const cancelPoll = 20 * time.Millisecond
 
-// link is a host's connection to one worker.
+// link is a host's connection to one worker. It waits in poll(2) rather than in
+// Go's scheduler: it is called from SQLite, on a thread that the scheduler would
+// have to hand off and wake again for every message.
 type link struct {
-	socket
-	input *bufio.Reader
-	pid   int
+	fd, pid  int
+	input    *bufio.Reader
+	ctx      context.Context
+	deadline time.Time
 }
 
-func newLink(s socket, pid int) *link { return &link{s, bufio.NewReader(s), pid} }
+func newLink(fd, pid int) *link {
+	l := &link{fd: fd, pid: pid}
+	l.input = bufio.NewReader(l)
+	return l
+}
+
+// allow bounds the next transfers. Only the cancelling of ctx counts, as its deadline is the worker's to keep.
+func (l *link) allow(ctx context.Context, patience time.Duration) {
+	l.ctx, l.deadline = ctx, time.Now().Add(patience)
+}
+
+func (l *link) transfer(event int16, move func() (int, error)) (int, error) {
+	for {
+		switch n, err := move(); {
+		case !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR):
+			return max(n, 0), err
+		case errors.Is(l.ctx.Err(), context.Canceled):
+			return 0, context.Canceled
+		case time.Now().After(l.deadline):
+			return 0, os.ErrDeadlineExceeded
+		}
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(l.fd), Events: event}}, int(cancelPoll.Milliseconds()))
+	}
+}
+
+func (l *link) Read(p []byte) (int, error) {
+	n, err := l.transfer(unix.POLLIN, func() (int, error) { return unix.Read(l.fd, p) })
+	if n == 0 && err == nil {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func (l *link) Write(p []byte) (written int, err error) {
+	for n := 0; written < len(p) && err == nil; written += n {
+		n, err = l.transfer(unix.POLLOUT, func() (int, error) { return unix.SendmsgN(l.fd, p[written:], nil, nil, unix.MSG_NOSIGNAL) })
+	}
+	return written, err
+}
+
+// close may be called again, and later transfers fail.
+func (l *link) close() {
+	_ = unix.Close(l.fd)
+	l.fd = -1
+}
 
 var errLeft = errors.New("the worker has left")
 
-// exchange sends a request, if there is one, and waits for a message. A
-// cancelled ctx ends the wait and spoils the link; ctx's deadline is the worker's to keep.
+// exchange sends a request, if there is one, and waits for a message. After an error the link is of no more use.
 func (l *link) exchange(ctx context.Context, request []byte, patience time.Duration) (string, error) {
-	if err := l.SetDeadline(time.Now().Add(patience)); err != nil {
-		return "", err
-	}
-	defer context.AfterFunc(ctx, func() {
-		if errors.Is(ctx.Err(), context.Canceled) {
-			_ = l.SetDeadline(time.Unix(0, 0))
-		}
-	})()
-	var err error
+	l.allow(ctx, patience)
 	if request != nil {
-		err = wire.WriteFrame(l, request)
+		if err := wire.WriteFrame(l, request); errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
+			return "", errLeft
+		} else if err != nil {
+			return "", err
+		}
 	}
-	if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
+	message, err := wire.ReadFrame(l.input)
+	if message == string(wire.KindBye) {
 		return "", errLeft
 	}
-	var message string
-	if err == nil {
-		message, err = wire.ReadFrame(l.input)
-	}
-	switch {
-	case errors.Is(ctx.Err(), context.Canceled):
-		return "", ctx.Err()
-	case message == string(wire.KindBye):
-		return "", errLeft
-	default:
-		return message, err
-	}
+	return message, err
 }
 
 // greet waits for the worker's hello.
@@ -77,7 +106,7 @@ func (l *link) greet(ctx context.Context, patience time.Duration) (wire.Hello, e
 
 // tell sends a request that has no reply. A worker that misses it has left anyway.
 func (l *link) tell(request wire.Request) {
-	_ = l.SetDeadline(time.Now().Add(grace))
+	l.allow(context.Background(), grace)
 	_ = wire.WriteFrame(l, request.Encode())
 }
 

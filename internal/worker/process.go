@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -41,13 +40,12 @@ func spawn(variables ...string) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	ours := os.NewFile(uintptr(pair[0]), "worker")
 	defer unix.Close(pair[1])
 	// Holding our standard output would keep a shell's $(...) waiting, and some
 	// driver libraries print to it.
 	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil, errors.Join(err, ours.Close())
+		return nil, errors.Join(err, unix.Close(pair[0]))
 	}
 	defer unix.Close(null)
 	environment := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GPUSQL_") })
@@ -57,10 +55,15 @@ func spawn(variables ...string) (*link, error) {
 		Sys:   &syscall.SysProcAttr{Setsid: true}, // Ctrl-C is for us to act on
 	})
 	if err != nil {
-		return nil, errors.Join(err, ours.Close())
+		return nil, errors.Join(err, unix.Close(pair[0]))
 	}
-	go func() { _, _ = unix.Wait4(pid, nil, 0, nil) }()
-	return newLink(ours, pid), nil
+	return adopt(pair[0], pid)
+}
+
+// adopt takes on a child of ours. Waiting for it takes a thread, which a short command is spared.
+func adopt(socket, pid int) (*link, error) {
+	time.AfterFunc(time.Second, func() { _, _ = unix.Wait4(pid, nil, 0, nil) })
+	return newLink(socket, pid), unix.SetNonblock(socket, true)
 }
 
 // ErrNoHost is for a worker that was started by hand.
@@ -76,7 +79,6 @@ func Serve(source table.Source, timeout time.Duration, problem error) error {
 		return err
 	}
 	host := os.NewFile(hostFD, "host")
-	closeInherited()
 	_ = os.WriteFile("/proc/self/comm", []byte(filepath.Base(os.Args[0])), 0) // for ps, which would say "exe"
 
 	hello := wire.Hello{Build: build(), Timeout: timeout}
@@ -100,16 +102,4 @@ func Serve(source table.Source, timeout time.Duration, problem error) error {
 	}
 	<-s.done
 	return nil
-}
-
-// closeInherited lets go of the host's pipes and locks. Go's own descriptors are
-// told from them by their close-on-exec flag.
-func closeInherited() {
-	open, _ := os.ReadDir("/proc/self/fd")
-	for _, entry := range open {
-		fd, _ := strconv.Atoi(entry.Name())
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > hostFD && err == nil && flags&unix.FD_CLOEXEC == 0 {
-			_ = unix.Close(fd)
-		}
-	}
 }

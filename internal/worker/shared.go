@@ -66,31 +66,30 @@ func tryShared(ctx context.Context, path string) *link {
 	default:
 		l.tell(wire.Request{Kind: wire.KindRetire})
 	}
-	_ = l.Close()
+	l.close()
 	return nil
 }
 
 func dial(path string) (*link, error) {
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: path})
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
-	pid, err := checkPeer(conn)
-	if err != nil {
-		return nil, errors.Join(err, conn.Close())
+	var pid int
+	if err = unix.Connect(fd, &unix.SockaddrUnix{Name: path}); err == nil {
+		pid, err = checkPeer(fd)
 	}
-	return newLink(conn, pid), nil
+	if err != nil {
+		return nil, errors.Join(err, unix.Close(fd))
+	}
+	return newLink(fd, pid), nil
 }
 
 // checkPeer returns the PID at the other end, and an error unless it is our user's.
-func checkPeer(conn socket) (pid int, err error) {
-	raw, err := conn.SyscallConn()
+func checkPeer(socket int) (pid int, err error) {
+	peer, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err != nil {
 		return 0, err
-	}
-	var peer *unix.Ucred
-	if failed := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) }); failed != nil || err != nil {
-		return 0, errors.Join(failed, err)
 	}
 	if int(peer.Uid) != os.Geteuid() {
 		return 0, fmt.Errorf("the peer is user %d", peer.Uid)
@@ -117,13 +116,13 @@ func StopShared(ctx context.Context) (stopped int, err error) {
 		}
 		if _, err = l.greet(ctx, helloPatience); !errors.Is(err, os.ErrDeadlineExceeded) {
 			l.tell(wire.Request{Kind: wire.KindRetire})
-			_ = l.SetDeadline(time.Now().Add(helloPatience))
+			l.allow(ctx, helloPatience)
 			_, err = io.Copy(io.Discard, l)
 		}
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			l.kill()
 		}
-		_ = l.Close()
+		l.close()
 		stopped++
 	}
 	return stopped, err
@@ -161,11 +160,12 @@ func (l *listener) accept(s *server) {
 		if err != nil {
 			return
 		}
-		if _, err := checkPeer(conn); err != nil {
+		raw, err := conn.SyscallConn()
+		if err == nil && raw.Control(func(fd uintptr) { _, err = checkPeer(int(fd)) }) == nil && err == nil {
+			go s.serve(conn)
+		} else {
 			_ = conn.Close()
-			continue
 		}
-		go s.serve(conn)
 	}
 }
 

@@ -69,12 +69,15 @@ func (t Table) With(traits Trait) ColumnSet {
 // Declaration returns the CREATE TABLE statement that declares t to SQLite.
 func (t Table) Declaration() string {
 	var b strings.Builder
+	b.Grow(40 * len(t.Columns))
 	b.WriteString("CREATE TABLE " + t.Name + " (")
 	for i, c := range t.Columns {
 		if i > 0 {
 			b.WriteByte(',')
 		}
-		b.WriteString("\n  " + c.Name + " " + c.Type.String())
+		for _, part := range [...]string{"\n  ", c.Name, " ", c.Type.String()} {
+			b.WriteString(part)
+		}
 		if c.Is(Hidden | Argument) {
 			b.WriteString(" HIDDEN")
 		}
