@@ -5,16 +5,22 @@ OUT ?= dist
 PREFIX ?= /usr/local
 CFLAGS ?= -O2
 GOARCH ?= $(shell go env GOARCH)
-VERSION := $(shell sed -n 's/^const Number = "\(.*\)"/\1/p' internal/version/version.go)
-export CC GOARCH CGO_ENABLED = 1
+CGO_ENABLED = 1
+export CC GOARCH CGO_ENABLED
 
+VERSION := $(shell sed -n 's/^const Number = "\(.*\)"/\1/p' internal/version/version.go)
+PACKAGE = gpusql-$(VERSION)-linux-$(GOARCH)
 GO_BUILD = go build -trimpath -ldflags='-s -w'
+# Tools that run here, whatever is being built for.
+GO_HERE = env -u GOARCH -u CC go
+NFPM ?= $(GO_HERE) run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+
 EXTENSION_SOURCES = vtab/module.c vtab/reading.c vtab/register.c $(wildcard vtab/ext/*.c)
 SQLITE_HEADERS = $(shell go mod download github.com/mattn/go-sqlite3 && go list -m -f '{{.Dir}}' github.com/mattn/go-sqlite3)
 
-.PHONY: all programs
+.PHONY: all programs install dist test bench soak fuzz spark gpu-kit clean
 
-all: programs $(OUT)/libgpusql.so
+all: programs $(OUT)/libgpusql.so $(OUT)/completions
 
 programs:
 	$(GO_BUILD) -o $(OUT)/ ./cmd/...
@@ -23,12 +29,62 @@ programs:
 $(OUT)/libgpusql.so: $(EXTENSION_SOURCES) $(wildcard vtab/*.h vtab/ext/*.h internal/sqlite/*.h) go.mod
 	mkdir -p $(OUT)
 	$(CC) $(CFLAGS) -std=gnu11 -Wall -Wextra -fPIC -shared -fvisibility=hidden -D_GNU_SOURCE -DGPUSQL_EXTENSION \
-		-isystem '$(SQLITE_HEADERS)' -o $@ $(EXTENSION_SOURCES) -Wl,-z,nodelete -Wl,-Bsymbolic -ldl -lpthread $(LDFLAGS)
+		-isystem '$(SQLITE_HEADERS)' -o $@ $(EXTENSION_SOURCES) -Wl,-z,nodelete -ldl -lpthread $(LDFLAGS)
 
-# For a GPU machine without Go: copy the checkout with build/gpu in it, and there run
-#   TEST_DIST=$PWD/build/gpu build/gpu/hardware.test -test.v
-#   TEST_DIST=$PWD/build/gpu build/gpu/bench.test -test.bench GPU -test.benchtime 1x
+$(OUT)/completions: go.mod | programs
+	mkdir -p $@
+	for shell in bash zsh fish; do \
+		$(if $(filter $(GOARCH),$(shell go env GOHOSTARCH)),$(OUT)/gpusql,$(GO_HERE) run ./cmd/gpusql) completion $$shell > $@/$$shell || exit; \
+	done
+	touch $@
+
+# It builds only if nothing is built yet, so that `make && sudo make install` needs no Go for root.
+install: $(if $(wildcard $(OUT)/completions/fish),,all)
+	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(OUT)/gpusql $(OUT)/gpusql-exporter
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib' $(OUT)/libgpusql.so
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/man/man1' docs/gpusql.1
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/gpusql' README.md
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/gpusql/docs' docs/*.md
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/gpusql/docs/examples' docs/examples/*.*
+	install -D -m 644 $(OUT)/completions/bash '$(DESTDIR)$(PREFIX)/share/bash-completion/completions/gpusql'
+	install -D -m 644 $(OUT)/completions/zsh '$(DESTDIR)$(PREFIX)/share/zsh/site-functions/_gpusql'
+	install -D -m 644 $(OUT)/completions/fish '$(DESTDIR)$(PREFIX)/share/fish/vendor_completions.d/gpusql.fish'
+
+# A tarball, a .deb and their checksums. The .deb asks for the glibc that the files really need.
+dist: all
+	rm -rf $(OUT)/$(PACKAGE)
+	$(MAKE) install DESTDIR=$(OUT)/$(PACKAGE) PREFIX=
+	tar -C $(OUT) --owner=0 --group=0 -czf $(OUT)/$(PACKAGE).tar.gz $(PACKAGE)
+	mv $(OUT)/$(PACKAGE)/share/zsh/site-functions $(OUT)/$(PACKAGE)/share/zsh/vendor-completions
+	GLIBC=$$(readelf -V $(OUT)/gpusql $(OUT)/gpusql-exporter $(OUT)/libgpusql.so | grep -o 'GLIBC_[0-9.]*' | cut -d_ -f2 | sort -V | tail -n 1) \
+		ARCH=$(GOARCH) VERSION=$(VERSION) STAGE=$(OUT)/$(PACKAGE) $(NFPM) package -f .nfpm.yaml -p deb -t $(OUT)/$(PACKAGE).deb
+	rm -rf $(OUT)/$(PACKAGE)
+	cd $(OUT) && sha256sum $(PACKAGE).tar.gz $(PACKAGE).deb > SHA256SUMS
+
+test:
+	go test ./...
+
+# Rows that need a GPU are left out on a machine without one.
+bench:
+	go test ./internal/bench -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 1h
+
+soak:
+	SOAK=1 go test ./cmd/... -run '^TestSoak$$' -v -count 1
+
+fuzz:
+	for package in internal/wire internal/script internal/proc internal/metrics shell; do \
+		go test ./$$package -run '^$$' -fuzz . -fuzztime $(or $(FUZZTIME),3m) || exit; \
+	done
+
+# It needs pyspark's spark-submit on PATH, and Java.
+spark:
+	CI=true SPARK_HOME=$$(find_spark_home.py) go test ./cmd/gpusql-exporter -run '^$$' -bench Spark -benchtime 1x
+
+# For a GPU machine without Go: see docs/development.md.
 gpu-kit:
 	$(MAKE) OUT=build/gpu build/gpu/libgpusql.so
 	$(GO_BUILD) -o build/gpu/ ./cmd/gpusql ./testdata/empty
 	go test -c -ldflags='-s -w' -o build/gpu/ ./internal/hardware ./internal/bench
+
+clean:
+	rm -rf dist build

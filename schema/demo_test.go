@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/gpusql/gpusql/internal/proc"
 	"github.com/gpusql/gpusql/internal/snapshot"
@@ -17,7 +18,7 @@ import (
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-var update = flag.Bool("update", false, "rewrite the demo machines")
+var update = flag.Bool("update", false, "rewrite the demo machines and docs/tables.md")
 
 var demoTime = time.Date(2026, 1, 31, 12, 0, 0, 0, time.UTC)
 
@@ -70,7 +71,7 @@ func TestDemosAreCurrent(t *testing.T) {
 			testenv.Must(t, err)
 			got, err := demo.(replay).snapshot()
 			testenv.Must(t, err)
-			if diff := cmp.Diff(want.Tables, got.Tables, cmp.Comparer(func(a, b table.Value) bool { return a == b })); diff != "" {
+			if diff := cmp.Diff(want.Tables, got.Tables, cmp.Comparer(func(a, b table.Value) bool { return a == b }), cmpopts.EquateEmpty()); diff != "" {
 				t.Errorf("out of date; run go generate ./schema. -want +got:\n%.2000s", diff)
 			}
 			if row := scan(t, demo, "gpu_driver", "host source"); row[0] != "demo-"+name+"|"+origin {

@@ -75,3 +75,13 @@ func expect(t *testing.T, name, columns string, want ...string) {
 func contains(lines []string, part string) bool {
 	return slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, part) })
 }
+
+// oneReading is a source whose scans share a reading, as those of a statement do.
+type oneReading struct {
+	table.Source
+	reading table.Reading
+}
+
+func pin(source table.Source) oneReading { return oneReading{source, source.Read()} }
+
+func (o oneReading) Read() table.Reading { return o.reading }

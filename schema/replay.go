@@ -13,7 +13,7 @@ import (
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-//go:generate go test -run ^TestDemosAreCurrent$ . -update
+//go:generate go test -run Current$ . -update
 
 //go:embed demo/*.gz
 var demoFiles embed.FS

@@ -31,9 +31,8 @@ static const char *library_of(const char *sql) {
   sql += strspn(sql, " \t\r\n");
   if (!listed(sql, "select ")) return NULL;
   for (; *sql && !strchr("'\"`[;-", *sql) && strncmp(sql, "/*", 2); sql++) {
-    if (!isspace((unsigned char)*sql)) continue;
     if (listed(sql + 1, "with ")) break;
-    if (!listed(sql + 1, "from ")) continue;
+    if (!isspace((unsigned char)*sql) || !listed(sql + 1, "from ")) continue;
     sql += strlen(" from");
     sql += strspn(sql, " \t\r\n");
     return listed(sql, "devices attributes properties peers ")                                       ? "cuda"

@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -78,4 +79,14 @@ func Workers(variable string) (pids []int) {
 		}
 	}
 	return pids
+}
+
+// Toolkit returns the CUDA toolkit's folder, for its headers and stub libraries.
+func Toolkit(t testing.TB) string {
+	t.Helper()
+	dir := cmp.Or(os.Getenv("CUDA_HOME"), "/usr/local/cuda")
+	if _, err := os.Stat(filepath.Join(dir, "include", "cuda_occupancy.h")); err != nil {
+		Missing(t, "the CUDA toolkit (CUDA_HOME)")
+	}
+	return dir
 }

@@ -68,9 +68,16 @@ static void refresh(void) {
   load(path);
 }
 
+// matches keeps a wildcard in the call's name from reaching into its arguments.
+static int matches(const rule *r, const char *key) {
+  if (strncmp(r->pattern, key, r->literal) || fnmatch(r->pattern, key, 0)) return 0;
+  const char *wanted = strchr(r->pattern, ' '), *given = strchr(key, ' ');
+  return !wanted || !fnmatch(wanted, given, 0);
+}
+
 static const char *find(const char *key) {
   for (int i = rule_count - 1; i >= 0; i--)
-    if (!strncmp(rules[i].pattern, key, rules[i].literal) && !fnmatch(rules[i].pattern, key, 0)) return rules[i].value;
+    if (matches(&rules[i], key)) return rules[i].value;
   return NULL;
 }
 
@@ -122,17 +129,15 @@ answer call(int otherwise, const char *format, ...) {
   note(key);
 
   answer a = {.code = otherwise};
-  long long fault_at = 0, delay = 0;
-  int fault_code = 0;
+  long long delay = 0;
   pthread_mutex_lock(&lock);
   refresh();
   calls++;
-  const char *value = find(key), *fault = find("fault"), *pause = find(delay_key);
+  const char *value = find(key), *pause = find(delay_key);
   if (value) {
     expand(a.text, sizeof a.text, value, key);
     a.code = value[0] == '!' ? atoi(value + 1) : 0;
   }
-  if (fault && sscanf(fault, "%lld %d", &fault_at, &fault_code) == 2 && fault_at == calls) a.code = fault_code;
   if (pause) delay = atoll(pause);
   pthread_mutex_unlock(&lock);
 

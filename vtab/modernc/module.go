@@ -77,6 +77,11 @@ func (*virtual) Disconnect() error { return nil }
 
 func (v *virtual) Destroy() error { return fmt.Errorf("table %s may not be dropped", v.alias) }
 
+// modernc offers every table for writing, so these refuse in the words that SQLite uses elsewhere.
+func (v *virtual) Delete(int64) error                       { return fmt.Errorf("table %s may not be modified", v.alias) }
+func (v *virtual) Insert([]vtab.Value, *int64) error        { return v.Delete(0) }
+func (v *virtual) Update(int64, []vtab.Value, *int64) error { return v.Delete(0) }
+
 type cursor struct {
 	table   *virtual
 	reading table.Reading

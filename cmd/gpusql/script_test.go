@@ -1,0 +1,50 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/gpusql/gpusql/internal/testenv"
+)
+
+// TestScripts runs testdata/scripts, with these commands added:
+//
+//	machine NAME [RULE ...]   plays a machine, and sets $FAKE_GPU_LOG
+//	exits CODE PROGRAM ...    is exec for a given exit code
+//	write FILE TEXT           writes text with Go's escapes
+func TestScripts(t *testing.T) {
+	bin := filepath.Dir(testenv.Program(t, "gpusql"))
+	testenv.Program(t, "gpusql-exporter")
+	testscript.Run(t, testscript.Params{
+		Dir: testenv.Path("testdata/scripts"),
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("PATH", bin+":"+env.Getenv("PATH"))
+			env.Setenv("TESTDATA", testenv.Path("testdata"))
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"machine": func(ts *testscript.TestScript, _ bool, args []string) {
+				for _, variable := range testenv.NewMachine(t, args[0], args[1:]...).Variables() {
+					name, value, _ := strings.Cut(variable, "=")
+					ts.Setenv(name, value)
+				}
+			},
+			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
+				if exit, ok := ts.Exec(args[1], args[2:]...).(*exec.ExitError); !ok || strconv.Itoa(exit.ExitCode()) != args[0] { //nolint:errorlint // as Exec returns it
+					ts.Fatalf("got %v, want exit status %s", exit, args[0])
+				}
+			},
+			"write": func(ts *testscript.TestScript, _ bool, args []string) {
+				text, err := strconv.Unquote(`"` + args[1] + `"`)
+				ts.Check(err)
+				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o755))
+			},
+		},
+	})
+}

@@ -1,0 +1,224 @@
+package schema
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpusql/gpusql/internal/testenv"
+)
+
+var nvmlTables = []string{"gpus", "gpu_metrics", "gpu_processes", "mig_devices", "nvlinks", "gpu_topology", "gpu_health", "gpu_null_reasons"}
+
+func TestRecordedH100Live(t *testing.T) {
+	testenv.Play(t, "h100")
+	const key = "0|GPU-11111111-2222-3333-4444-555566667777|"
+	expect(t, "gpus", "*", key+"NVIDIA H100 80GB HBM3|ok|NULL|0000:00:06.0|Hopper|9.0|sm_90|85520809984|0000000000001|96.00.DA.00.0C|0|NULL|0-15|"+
+		"1|default|0|1|700.0|700.0|200.0|700.0|1980|2619|5|16|89|95")
+	source := Live(func(l *live) { l.now = func() time.Time { return demoTime.In(time.FixedZone("", 3600)) } })
+	want := key + "2026-01-31T12:00:00.000Z|0|0|85520809984|3407872|85014085632|503316480|34|70.125|2074.122|NULL|345|2619|0|gpu_idle|0|0|NULL|5|0|0|0|0|0|0|0|0|0|NULL|16"
+	if got := scan(t, source, "gpu_metrics", "*")[0]; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	expect(t, "gpu_metrics", "pcie_tx_kb_s pcie_rx_kb_s", "723|604")
+	expect(t, "nvlinks", "*")
+	expect(t, "gpu_health", "*")
+}
+
+func TestNVMLTablesNeverStartCUDA(t *testing.T) {
+	m := testenv.Play(t, "node")
+	for _, name := range nvmlTables {
+		scan(t, Live(), name, "*")
+	}
+	scan(t, Live(), "gpu_driver", "driver_version gpu_count cuda_version")
+	if calls := m.Calls(); contains(calls, "cuInit") || contains(calls, "PcieThroughput") || !contains(calls, "nvmlDeviceGetPowerUsage") {
+		t.Error("CUDA was started, or the slow columns were read")
+	}
+}
+
+func TestScanAsksOnlyForWantedColumns(t *testing.T) {
+	m := testenv.Play(t, "h100")
+	scan(t, Live(), "gpus", "gpu_index")
+	m.Calls()
+	scan(t, Live(), "gpu_metrics", "used_memory_bytes free_memory_bytes")
+	if calls := m.Calls(); !slices.Equal(calls, []string{"nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2 0", "nvmlDeviceGetMemoryInfo_v2 0"}) {
+		t.Error(calls)
+	}
+}
+
+func TestOneBadGPUOfEight(t *testing.T) {
+	for _, c := range []struct{ rules, status string }{
+		{"nvmlDeviceGet* 5 = !15\nnvmlDeviceGet* 5 * = !15", "lost"},
+		{"nvmlDeviceGetHandleByIndex_v2 5 = !999", "error"},
+		{"nvmlDeviceGet[!HU]* 5 = !999\nnvmlDeviceGet* 5 * = !999", "error"},
+		{"nvmlDeviceGetHandleByIndex_v2 5 = hang", "timeout"},
+		{"nvmlDeviceGet[!HU]* 5 = hang\nnvmlDeviceGet* 5 * = hang", "timeout"},
+	} {
+		t.Run(c.status, func(t *testing.T) {
+			testenv.Play(t, "node", c.rules)
+			source := pin(Live(DriverTimeout(3 * time.Second)))
+			if rows := scan(t, source, "gpus", "gpu_index status total_memory_bytes"); len(rows) != 8 || rows[5] != "5|"+c.status+"|NULL" || rows[6] != "6|ok|85520809984" {
+				t.Error(rows)
+			}
+			if rows := scan(t, source, "gpu_metrics", "gpu_index temperature_celsius"); len(rows) != 8 || rows[5] != "5|NULL" || rows[4] != "4|52" {
+				t.Error(rows)
+			}
+			if rows := scan(t, source, "gpu_health", "gpu_index rule severity"); !slices.Equal(rows, []string{"5|gpu_" + c.status + "|error", "7|pcie_width|warning"}) {
+				t.Error(rows)
+			}
+			for name, count := range map[string]int{"gpu_processes": 5, "nvlinks": 7 * 18, "gpu_topology": 7 * 6} {
+				if rows := scan(t, source, name, "gpu_index"); len(rows) != count || slices.Contains(rows, "5") {
+					t.Errorf("%s: %v", name, rows)
+				}
+			}
+			if rows := scan(t, Live(DriverTimeout(3*time.Second)), "devices", "free_memory_bytes"); rows[5] != "NULL" || rows[6] != "85014085632" {
+				t.Error(rows)
+			}
+		})
+	}
+}
+
+// Each table must find the hang by itself, not only after gpus has.
+func TestHangIsLaidOnTheRightGPU(t *testing.T) {
+	testenv.Play(t, "node", "nvmlDeviceGetNvLinkState 5 * = hang", "nvmlDeviceGetComputeRunningProcesses 5 = hang", "nvmlDeviceGetPowerUsage 5 = hang")
+	source := Live(DriverTimeout(2 * time.Second))
+	for name, count := range map[string]int{"gpu_topology": 42, "nvlinks": 126, "gpu_processes": 5} {
+		if rows := scan(t, source, name, "*"); len(rows) != count {
+			t.Errorf("%s has %d rows", name, len(rows))
+		}
+	}
+	if rows := scan(t, source, "gpu_metrics", "temperature_celsius power_watts"); rows[5] != "39|NULL" || rows[0] != "71|652.34" {
+		t.Error(rows)
+	}
+}
+
+func TestHungLibraries(t *testing.T) {
+	m := testenv.Play(t, "h100", "cuInit = hang", "nvmlDeviceGetCount_v2 = hang")
+	source := Live(DriverTimeout(300 * time.Millisecond))
+	if rows := scan(t, source, "gpu_driver", "cuda_status nvml_status"); rows[0] != "timeout|timeout" {
+		t.Error(rows)
+	}
+	for _, name := range []string{"devices", "gpus"} {
+		if _, err := try(t, source, name, "*"); err == nil || !strings.Contains(err.Error(), "did not answer within") {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	m.Become("h100", "nvmlDeviceGetCount_v2 = hang")
+	if rows := scan(t, Live(DriverTimeout(time.Second)), "devices", "ordinal free_memory_bytes"); rows[0] != "0|NULL" {
+		t.Error(rows)
+	}
+}
+
+func TestContainerLosesItsGPUs(t *testing.T) {
+	for _, rule := range []string{"nvml* = !999", "nvmlDevice* * = !999"} {
+		m := testenv.Play(t, "node")
+		source := Live()
+		scan(t, source, "gpu_metrics", "*")
+		m.Become("node", rule)
+		for _, name := range nvmlTables {
+			if rows, err := try(t, source, name, "*"); err == nil || !strings.Contains(err.Error(), "999") {
+				t.Errorf("%s: %v, %v", name, rows, err)
+			}
+		}
+	}
+}
+
+func TestProcessLists(t *testing.T) {
+	var many []string
+	for pid := range 100 {
+		many = append(many, fmt.Sprintf("%d:%d", 4_000_100-pid, pid))
+	}
+	testenv.Play(t, "h100", "nvmlDeviceGetComputeRunningProcesses 0 = "+strings.Join(many, " "),
+		"nvmlDeviceGetGraphicsRunningProcesses 0 = 4000001:99 4000200:5", "nvmlDeviceGetMPSComputeRunningProcesses 0 = 4000300:6")
+	rows := scan(t, Live(), "gpu_processes", "pid type used_memory_bytes name mig_uuid")
+	if len(rows) != 102 || rows[0] != "4000001|compute,graphics|99|NULL|NULL" || rows[99] != "4000100|compute|0|NULL|NULL" || rows[101] != "4000300|mps|6|NULL|NULL" {
+		t.Error(rows)
+	}
+}
+
+func TestProcessesAreResolved(t *testing.T) {
+	testenv.Play(t, "node")
+	root := demoProc(t)
+	// As if its PID were the host's, and here belonged to a process with no GPU.
+	testenv.Must(t, os.Remove(root+"/52977/fd/3"))
+	rows := scan(t, Live(func(l *live) { l.procRoot = root }), "gpu_processes", "pid name command started_at pod_uid slurm_job_id")
+	for _, want := range []string{
+		"41200|python|python train.py --rank 0|2026-01-31T10:00:00.000Z|NULL|88412",
+		"38114|python|python -m server --port 8000|2026-01-30T17:00:00.000Z|6f1c2a7e-0b3d-4c58-9e21-5d7a8b90c4f3|NULL",
+		"52977|NULL|NULL|NULL|NULL|NULL",
+	} {
+		if !slices.Contains(rows, want) {
+			t.Errorf("%q lacks %q", rows, want)
+		}
+	}
+}
+
+func TestPublishedTopologies(t *testing.T) {
+	for _, machine := range []string{"dgx1", "nvswitch", "pcie"} {
+		testenv.Play(t, machine)
+		var links, cpus []string
+		for i, line := range strings.Split(strings.TrimSpace(testenv.Read(t, "testdata/topology-"+machine+".txt")), "\n")[1:] {
+			cells := strings.Fields(line)
+			cpus = append(cpus, cells[8])
+			for j, cell := range cells[:8] {
+				if i != j {
+					links = append(links, fmt.Sprint(i, "|", j, "|", cell))
+				}
+			}
+		}
+		expect(t, "gpu_topology", "gpu_index peer_gpu_index link", links...)
+		expect(t, "peers", "ordinal peer_ordinal link", links...)
+		expect(t, "gpus", "cpu_list", cpus...)
+		expect(t, "gpu_health", "*")
+	}
+}
+
+func TestNVLinks(t *testing.T) {
+	for rule, want := range map[string]string{
+		"#":                                      "0|1|4.0|switch|NULL|0",
+		"nvmlSystemGetDriverVersion = 535.54.03": "0|1|NULL|switch|NULL|0",
+		"nvmlDeviceGetNvLinkState 0 0 = 0":       "0|0|4.0|NULL|NULL|0",
+		"nvmlDeviceGetFieldValues * = !3\nnvmlDeviceGetNvLinkErrorCounter * = {3}": "0|1|4.0|switch|NULL|5",
+	} {
+		testenv.Play(t, "nvswitch", rule)
+		if rows := scan(t, Live(), "nvlinks", "link_index active version remote_type remote_pci_address crc_errors"); rows[0] != want {
+			t.Errorf("%s: %s", rule, rows[0])
+		}
+	}
+}
+
+func TestHealthRules(t *testing.T) {
+	for rule, want := range map[string]string{
+		"GetTotalEccErrors 3 1 0 = 2":         "ecc_uncorrected|error",
+		"GetRemappedRows 3 = 0 1 1 0":         "row_remap_pending|error",
+		"GetRemappedRows 3 = 0 8 0 1":         "row_remap_failed|error",
+		"GetRetiredPagesPendingStatus 3 = 1":  "retired_pages_pending|error",
+		"GetCurrentClocks*Reasons 3 = 0x68":   "thermal_slowdown|error",
+		"GetCurrentClocks*Reasons 3 = 0x20":   "thermal_slowdown|warning",
+		"GetCurrentClocks*Reasons 3 = 0x88":   "power_brake|error",
+		"GetCurrPcieLinkWidth 3 = 4":          "pcie_width|warning",
+		"GetFieldValues 3 163 7 = 12":         "nvlink_errors|warning",
+		"GetFieldValues 3 162 7 = 1":          "nvlink_errors|error",
+		"GetNvLinkState 3 4 = 0":              "nvlink_down|warning",
+		"GetGpuFabricInfo 3 = 2 0":            "fabric_registration|error",
+		"GetGpuFabricInfo 3 = 3 999":          "fabric_registration|error",
+		"GetVbiosVersion 3 = 96.00.74.00.01":  "vbios_mismatch|warning",
+		"GetFieldValues 3 230 0 = 1":          "recovery_needed|error",
+		"GetRemappedRows 3 = !999":            "unreadable|error",
+		"GetRemappedRows 3 = !4":              "unreadable|warning",
+		"GetCurrPcieLinkGeneration * = 1":     "",
+		"GetNvLinkState * = 0":                "",
+		"GetTotalEccErrors * [01] 1 = 191":    "",
+		"GetCurrentClocks*Reasons * = 0x0005": "",
+	} {
+		testenv.Play(t, "nvswitch", "nvmlDevice"+rule)
+		if got := strings.Join(scan(t, Live(), "gpu_health", "gpu_index rule severity"), "\n"); strings.TrimPrefix(got, "3|") != want {
+			t.Errorf("%s: got %q, want %q", rule, got, want)
+		}
+	}
+	testenv.Play(t, "mixed", "nvmlDeviceGetVbiosVersion * = 9{1}.00")
+	expect(t, "gpu_health", "rule")
+}
