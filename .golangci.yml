@@ -2,6 +2,10 @@ version: "2"
 linters:
   enable: [errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]
   settings:
+    gocritic:
+      disabled-checks:
+        - dupSubExpr # it fires on the code that cgo generates
+        - exitAfterDefer # examples end with log.Fatal
     errcheck:
       # These writers keep their first error, which Flush returns.
       exclude-functions:

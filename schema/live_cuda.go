@@ -57,10 +57,9 @@ type deviceRow struct {
 	nvml nvmlView
 }
 
-func (d deviceRow) ordinal() (int, error) { return d.Ordinal(), nil }
-
-func ordinalColumn[R interface{ ordinal() (int, error) }]() column[R] {
-	return integer("ordinal", "", "CUDA's number for the device; it follows CUDA_VISIBLE_DEVICES.", R.ordinal).with(table.Key)
+func ordinalColumn[R interface{ Ordinal() int }]() column[R] {
+	return integer("ordinal", "", "CUDA's number for the device; it follows CUDA_VISIBLE_DEVICES.",
+		func(r R) (int, error) { return r.Ordinal(), nil }).with(table.Key)
 }
 
 // eachDevice makes a table's scan from a function that gives one device's rows.
@@ -69,7 +68,7 @@ func eachDevice(fromNVML table.ColumnSet, rowsOf func(d deviceRow, all []*device
 	return func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
 		view := nvmlView{ctx, r}
 		if request.Columns&fromNVML != 0 {
-			go view.gpus()
+			go view.prepare()
 		}
 		return within(ctx, r, &r.cuda, func() ([]table.Row, error) {
 			devices, err := r.devices()

@@ -28,6 +28,15 @@ func (v nvmlView) gpus() []*nvml.GPU {
 	return gpus
 }
 
+// prepare does that ahead of need. It outlives a scan that ends early, which
+// would otherwise leave the GPUs abandoned for the rest of the reading.
+func (v nvmlView) prepare() {
+	deadline, _ := v.ctx.Deadline()
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	nvmlView{ctx, v.reading}.gpus()
+}
+
 // physical finds the device's GPU: by UUID, or for a MIG slice by PCI address.
 func (v nvmlView) physical(d *device) (*nvml.GPU, error) {
 	own, _, slice, err := d.identity()

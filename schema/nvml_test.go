@@ -222,3 +222,12 @@ func TestHealthRules(t *testing.T) {
 	testenv.Play(t, "mixed", "nvmlDeviceGetVbiosVersion * = 9{1}.00")
 	expect(t, "gpu_health", "rule")
 }
+
+func TestAScanThatEndsEarlyAbandonsNoGPU(t *testing.T) {
+	testenv.Play(t, "h100", "cuda_devices = 0", "delay cuInit = 20000", "delay nvmlDeviceGetHandleByIndex_v2 * = 100000")
+	source := pin(Live())
+	scan(t, source, "devices", "free_memory_bytes")
+	if rows := scan(t, source, "gpus", "status"); rows[0] != "ok" {
+		t.Error(rows)
+	}
+}

@@ -57,11 +57,12 @@ func query(c *cobra.Command, o *options, files, args []string) error {
 		}
 	}
 	if len(files)+len(args) == 0 {
-		if !term.IsTerminal(int(os.Stdin.Fd())) {
+		switch {
+		case !term.IsTerminal(int(os.Stdin.Fd())):
 			files = []string{"-"}
-		} else if o.watch != 0 {
+		case o.watch != 0:
 			return exit.Usage.Errorf("--watch needs SQL to run; in the shell, use .watch")
-		} else {
+		default:
 			return o.withShell(c, "", func(s *shell.Shell) error { return s.Interact(greeting(o)) })
 		}
 	}

@@ -45,8 +45,8 @@ func openTerminal(t *testing.T, columns uint16, env []string, args ...string) *t
 }
 
 // openShell waits for the first prompt.
-func openShell(t *testing.T, columns uint16, env []string, args ...string) *terminal {
-	s := openTerminal(t, columns, env, args...)
+func openShell(t *testing.T, columns uint16, env []string) *terminal {
+	s := openTerminal(t, columns, env)
 	s.await("gpusql> ")
 	return s
 }
@@ -149,7 +149,7 @@ func TestShellGoesOnAfterCtrlC(t *testing.T) {
 	s.await("H200")
 	s.await("H200")
 	s.enter("\x03", "Interrupted")
-	s.enter("SELECT nmae FROM devices;\r", "did you mean name?\r\n  SELECT nmae FROM devices;\r\n         ^")
+	s.enter("SELECT naem FROM devices;\r", "did you mean name?\r\n  SELECT naem FROM devices;\r\n         ^")
 	if s.send(".quit\r"); exitCode(s.process) != 0 {
 		t.Fail()
 	}

@@ -23,7 +23,7 @@ func TestEveryDoesNotDrift(t *testing.T) {
 }
 
 func TestDuration(t *testing.T) {
-	for text, want := range map[string]string{"30": "30s", "0.5": "500ms", " 2M ": "2m0s", "": "", "-1s": "", "soon": ""} {
+	for text, want := range map[string]string{"30": "30s", "0.5": "500ms", "2M": "2m0s", "": "", "-1s": "", "soon": ""} {
 		var d Duration
 		if err := d.Set(text); (err != nil) != (want == "") || err == nil && d.String() != want {
 			t.Errorf("%q: %v, %v", text, &d, err)

@@ -24,8 +24,8 @@ var stamp = []table.Column{
 type tableWriter struct {
 	dir       string
 	columns   []table.Column
-	positions []int // in the table, of the columns after the stamp
-	parquet   *parquet.Writer
+	positions []int                            // in the table, of the columns after the stamp
+	parquet   *parquet.GenericWriter[struct{}] // only its WriteRows is used
 
 	file *os.File
 	name string
@@ -51,7 +51,7 @@ func newTableWriter(t table.Table, dir string) *tableWriter {
 		root.Group[c.Name] = parquet.Optional(node(c))
 		root.fields = append(root.fields, parquet.Group{c.Name: root.Group[c.Name]}.Fields()...)
 	}
-	w.parquet = parquet.NewWriter(nil, parquet.NewSchema(t.Name, root),
+	w.parquet = parquet.NewGenericWriter[struct{}](nil, parquet.NewSchema(t.Name, root),
 		parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(200_000), parquet.PageBufferSize(32<<10))
 	return w
 }
