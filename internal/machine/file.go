@@ -76,7 +76,7 @@ func open(path string, create bool) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := sql.OpenDB(connector(fmt.Sprintf("%s&_busy_timeout=60000&_sync=FULL&_query_only=%t", uri, !create)))
+	db := sql.OpenDB(connector(fmt.Sprintf("%s&_busy_timeout=60000&_sync=FULL&_mutex=no&_query_only=%t", uri, !create)))
 	db.SetMaxOpenConns(1)
 	return db, nil
 }

@@ -76,7 +76,7 @@ func (s *Splitter) Line() int { return s.lines + 1 }
 var errNotUTF8 = errors.New("this is UTF-16 text, or not text at all: save it as UTF-8")
 
 // Feed returns the items that a piece completes, even if a fault follows them.
-// A UTF-8 byte-order mark and a #! line are dropped, and CRLF is read as LF.
+// A UTF-8 byte-order mark and a #! line are dropped, and CRLF or CR is read as LF.
 func (s *Splitter) Feed(piece []byte) ([]Item, error) {
 	s.items = nil
 	if !s.begun {
@@ -95,7 +95,7 @@ func (s *Splitter) Feed(piece []byte) ([]Item, error) {
 			return s.items, errNotUTF8
 		}
 		if s.cr && c != '\n' {
-			s.take('\r')
+			s.takeReturn()
 		}
 		if s.cr = c == '\r'; !s.cr {
 			s.take(c)
@@ -105,6 +105,16 @@ func (s *Splitter) Feed(piece []byte) ([]Item, error) {
 		}
 	}
 	return s.items, nil
+}
+
+// takeReturn takes a carriage return that no line feed follows. Outside quotes it
+// ends the line, or a comment would swallow the rest of a file saved that way.
+func (s *Splitter) takeReturn() {
+	if s.lexeme == quoted {
+		s.take('\r')
+	} else {
+		s.take('\n')
+	}
 }
 
 // Finish returns what is left, which needs no semicolon.

@@ -31,6 +31,7 @@ var cases = map[string][]Item{
 	"create temp trigger t begin select case when 1 then 1 end; end /**/ ; a": {
 		{Text: "create temp trigger t begin select case when 1 then 1 end; end /**/ ;", Line: 1}, {Text: "a", Line: 1},
 	},
+	"-- a\r.b\rc '\r'":        {{Text: ".b", Command: true, Line: 2}, {Text: "c '\r'", Line: 3}},
 	"create table trigger; -": {{Text: "create table trigger;", Line: 1}, {Text: "-", Line: 1}},
 }
 

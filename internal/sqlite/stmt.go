@@ -22,6 +22,7 @@ static int bind_text(sqlite3_stmt *statement, int i, _GoString_ text) {
 import "C"
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -89,39 +90,65 @@ func (s *Stmt) Bind(position int, v table.Value) error {
 	}
 }
 
+// batch is some rows in the encoding of package wire, and what follows them: more, an error or the end.
+type batch struct {
+	rows string
+	more bool
+	err  error
+}
+
+func (s *Stmt) fetch(buffer *C.buffer) batch {
+	code := C.fetch(s.stmt, buffer)
+	if buffer.failed != 0 {
+		return batch{err: errors.New("out of memory")}
+	}
+	b := batch{rows: string(unsafe.Slice((*byte)(buffer.data), buffer.size)), more: code == C.SQLITE_ROW}
+	if !b.more && code != C.SQLITE_DONE {
+		b.err = s.conn.check(code)
+	}
+	return b
+}
+
 // Run executes the statement and calls visit with each row, in a slice that it
-// reuses. If ctx ends, the statement is interrupted and the error is ctx's.
+// reuses. SQLite works on the next rows meanwhile, so visit must not use the
+// connection. If ctx ends, the statement is interrupted and the error is ctx's.
 func (s *Stmt) Run(ctx context.Context, visit func([]table.Value) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
 	defer C.sqlite3_reset(s.stmt)
 	defer s.conn.interruptWhenDone(ctx)()
-	var batch C.buffer
-	defer func() { C.free(unsafe.Pointer(batch.data)) }()
-	var row []table.Value
-	for ctx.Err() == nil {
-		code := C.fetch(s.stmt, &batch)
-		if batch.failed != 0 {
-			return errors.New("out of memory")
-		}
-		var failure error
-		if code != C.SQLITE_ROW && code != C.SQLITE_DONE {
-			failure = s.conn.check(code)
-		}
-		if row == nil { // only now: the first step prepares again if the schema has changed
-			row = make([]table.Value, C.sqlite3_column_count(s.stmt))
-		}
-		for d := wire.NewDecoder(string(unsafe.Slice((*byte)(batch.data), batch.size))); d.More(); {
-			for i := range row {
-				row[i] = d.Value()
-			}
-			if err := visit(row); err != nil {
-				return err
-			}
-		}
-		if code == C.SQLITE_DONE || failure != nil && ctx.Err() == nil {
-			return failure
+	var buffer C.buffer
+	defer func() { C.free(unsafe.Pointer(buffer.data)) }()
+
+	current, ahead := s.fetch(&buffer), make(chan batch)
+	row := make([]table.Value, C.sqlite3_column_count(s.stmt)) // only now: the first step may prepare again
+	for ; current.more; current = <-ahead {
+		go func() { ahead <- s.fetch(&buffer) }()
+		if err := deliver(current.rows, row, visit); err != nil {
+			abandon()
+			<-ahead
+			return err
 		}
 	}
-	return ctx.Err()
+	if current.err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return cmp.Or(deliver(current.rows, row, visit), current.err)
+}
+
+func deliver(rows string, row []table.Value, visit func([]table.Value) error) error {
+	for d := wire.NewDecoder(rows); d.More(); {
+		for i := range row {
+			row[i] = d.Value()
+		}
+		if err := visit(row); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // interruptWhenDone keeps interrupting from the end of ctx until stop is called.

@@ -71,7 +71,7 @@ func (v Value) String() string {
 		return strconv.FormatInt(v.Int(), 10)
 	case Real:
 		s := strconv.FormatFloat(v.Real(), 'g', 15, 64)
-		if !strings.ContainsAny(s, ".eIN") {
+		if strings.IndexByte(s, '.') < 0 && !strings.ContainsAny(s, "eIN") {
 			s += ".0"
 		}
 		return strings.TrimPrefix(s, "+")
