@@ -231,3 +231,10 @@ func TestAScanThatEndsEarlyAbandonsNoGPU(t *testing.T) {
 		t.Error(rows)
 	}
 }
+
+func TestNVMLStartsWhileCUDADoes(t *testing.T) {
+	m := testenv.Play(t, "h100", "cuInit = hang")
+	if _, err := try(t, Live(DriverTimeout(time.Second)), "devices", "free_memory_bytes"); err == nil || !contains(m.Calls(), "nvmlDeviceGetUUID") {
+		t.Errorf("NVML waited for CUDA: %v", err)
+	}
+}

@@ -34,11 +34,13 @@ type Library struct {
 }
 
 // Open loads a driver library. Its error says where it looked and what to do.
-func Open(name string) (*Library, error) {
+func Open(name string) (*Library, error) { return open(name, wslFolder) }
+
+func open(name, otherFolder string) (*Library, error) {
 	runtime.LockOSThread() // dlerror's message belongs to the thread
 	defer runtime.UnlockOSThread()
 	var reasons []string
-	for _, candidate := range []string{name, wslFolder + "/" + name} {
+	for _, candidate := range []string{name, otherFolder + "/" + name} {
 		text := C.CString(candidate)
 		handle := C.dlopen(text, C.RTLD_LAZY)
 		C.free(unsafe.Pointer(text))
@@ -48,7 +50,7 @@ func Open(name string) (*Library, error) {
 		reasons = append(reasons, C.GoString(C.dlerror()))
 	}
 	return nil, fmt.Errorf("looked for %s on the library path and in %s (%s). "+
-		"Install the NVIDIA driver; in a container, pass the GPUs in (docker run --gpus all)", name, wslFolder, reasons[0])
+		"Install the NVIDIA driver; in a container, pass the GPUs in (docker run --gpus all)", name, otherFolder, reasons[0])
 }
 
 // Symbol returns a symbol's address, or nil if the library lacks it.

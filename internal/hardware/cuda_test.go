@@ -51,6 +51,14 @@ func smi(t *testing.T, query string, fields ...string) []record {
 	return parse(t, testenv.Run(t, "nvidia-smi", "--query-"+query+"="+strings.Join(fields, ","), "--format=csv,noheader,nounits"), fields...)
 }
 
+// needIdleGPU keeps a test from disturbing other work, or being misled by it.
+func needIdleGPU(t *testing.T) {
+	t.Helper()
+	if testenv.NeedGPU(t); len(smi(t, "compute-apps", "pid")) > 0 {
+		t.Skip("the GPU is in use")
+	}
+}
+
 // runtimeProgram prints "ordinal,name,value" for each field that this toolkit's
 // cudaDeviceProp has, and for each attribute that its runtime answers.
 func runtimeProgram() string {
@@ -125,7 +133,7 @@ func TestDevicesMatchNvidiaSMI(t *testing.T) {
 }
 
 func TestQueriesCreateNoContext(t *testing.T) {
-	testenv.NeedGPU(t)
+	needIdleGPU(t)
 	source := schema.Live()
 	db := sql.OpenDB(vtab.NewConnector(source, ":memory:"))
 	defer db.Close()

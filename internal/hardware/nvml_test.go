@@ -107,7 +107,7 @@ func compareWithSMI(t *testing.T) {
 }
 
 func TestLiveTablesWhenIdle(t *testing.T) {
-	testenv.NeedGPU(t)
+	needIdleGPU(t)
 	compareWithSMI(t)
 	if rows := gpusql(t, "SELECT pid FROM devices, gpu_processes"); len(rows) > 0 {
 		t.Errorf("an idle GPU has the processes %v", rows)
@@ -115,7 +115,7 @@ func TestLiveTablesWhenIdle(t *testing.T) {
 }
 
 func TestLiveTablesUnderLoad(t *testing.T) {
-	testenv.NeedGPU(t)
+	needIdleGPU(t)
 	program := testenv.NVCC(t, testenv.Path("testdata/cuda/load.cu"))
 	allocated := map[string]float64{}
 	for _, mib := range []int{512, 1024, 2048} {

@@ -1,0 +1,4 @@
+package dl
+
+// OpenWith is Open with another folder in place of WSL2's.
+var OpenWith = open
