@@ -59,7 +59,8 @@ func gpusColumns() columns[gpuRow] {
 
 func gpusTable() definition {
 	cs := gpusColumns()
-	return definition{Table: cs.table("gpus", "A row per physical GPU, a lost one too: identity, modes and limits."), live: onePerGPU(cs)}
+	t := cs.table("gpus", "A row per physical GPU, a lost one too: identity, modes and limits.")
+	return definition{Table: t, live: onePerGPU(cs, table.Only(t.Index("status"))|table.Only(t.Index("error")))}
 }
 
 func statusOf(failure error) string {

@@ -40,6 +40,7 @@ func healthTable() definition {
 		var rows []table.Row
 		for _, e := range exams {
 			e.compareWith(exams)
+			r.vouch(e.GPU)
 			own, _ := cs.rows(e.problems, e.Index, request, always)
 			rows = append(rows, own...)
 		}
@@ -54,8 +55,9 @@ type exam struct {
 	problems []problem
 
 	// For comparison with like GPUs.
-	model, vbios string
-	switchLinks  int
+	model, vbios  string
+	switchLinks   int
+	linksExpected bool // it has NVLinks, and MIG has not turned them off
 }
 
 func (e *exam) report(rule, severity, format string, args ...any) {
@@ -85,6 +87,7 @@ func examine(g *nvml.GPU) *exam {
 		e.checkMemory()
 		e.checkClocks()
 		e.checkLinks()
+		fact(e, e.Processes) // a GPU that cannot say who uses it would look idle
 		if action := fact(e, g.RecoveryAction); action != "" {
 			e.report("recovery_needed", severityError, "the driver asks for %s", action)
 		}
@@ -122,6 +125,8 @@ func (e *exam) checkClocks() {
 	}
 	if slices.Contains(reasons, "hw_power_brake_slowdown") {
 		e.report("power_brake", severityError, "the system has put on the power brake: check the power supplies")
+	} else if slices.Contains(reasons, "hw_slowdown") && !slices.Contains(reasons, "hw_thermal_slowdown") {
+		e.report("hardware_slowdown", severityWarning, "the hardware has cut its clocks without saying why: check the power and the cooling")
 	}
 }
 
@@ -129,7 +134,9 @@ func (e *exam) checkLinks() {
 	if width, most := fact(e, e.PCIeWidth), fact(e, e.MaxPCIeWidth); width > 0 && width < most {
 		e.report("pcie_width", severityWarning, "the PCIe link runs at x%d of x%d: reseat the card or its riser", width, most)
 	}
-	for _, link := range fact(e, e.Links) {
+	links := fact(e, e.Links)
+	e.linksExpected = links != nil && !fact(e, e.MIGMode)
+	for _, link := range links {
 		if !link.Active {
 			continue
 		}
@@ -170,7 +177,7 @@ func (e *exam) compareWith(all []*exam) {
 			break
 		}
 	}
-	if e.switchLinks > 0 && e.switchLinks < mostLinks {
+	if e.linksExpected && e.switchLinks < mostLinks {
 		e.report("nvlink_down", severityWarning, "%d NVLinks reach the switches, but a like GPU has %d", e.switchLinks, mostLinks)
 	}
 }

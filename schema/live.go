@@ -74,6 +74,7 @@ type liveReading struct {
 	identifying sync.Once
 	readAt      lazy.Value[time.Time]
 	libraries   lazy.Map[string, libraryState]
+	vouched     lazy.Map[int, bool] // the GPUs that this reading has called sound
 	processes   lazy.Map[int, proc.Process]
 }
 

@@ -85,16 +85,28 @@ func eachGPU[T any](ctx context.Context, r *liveReading, request table.Request, 
 		return !admits(request, 0, table.IntValue(int64(g.Index)))
 	})
 	results, err := visit(ctx, r, chosen, work)
-	// When every GPU turns bad at once, it is the driver that has gone from under
-	// us, as when a container loses its devices.
-	if answeredBefore && len(all) > 0 && !slices.ContainsFunc(all, func(g *nvml.GPU) bool { return !failedUnexplained(g) }) {
-		return nil, all[0].Failure()
+	if gone := driverGone(all); gone != nil && answeredBefore {
+		return nil, gone
 	}
 	return slices.Concat(results...), err
 }
 
-func failedUnexplained(g *nvml.GPU) bool {
-	return statusOf(g.Failure()) == "error" && !nvml.Withheld(g.Failure())
+// driverGone returns an error if every GPU fails for no known reason. Then it is
+// the driver that has gone from under us, as when a container loses its devices.
+func driverGone(gpus []*nvml.GPU) (err error) {
+	for _, g := range gpus {
+		if err = g.Failure(); statusOf(err) != "error" || nvml.Withheld(err) {
+			return nil
+		}
+	}
+	return err
+}
+
+// vouch notes that the reading has told its statement that a GPU is sound.
+func (r *liveReading) vouch(g *nvml.GPU) {
+	if g.Failure() == nil {
+		_, _ = r.vouched.At(g.Index).Get(func() (bool, error) { return true, nil })
+	}
 }
 
 // gpuKeys returns the two columns that NVML's tables start with. traits is
@@ -109,10 +121,13 @@ func gpuKeys[R any](traits table.Trait, gpu func(R) *nvml.GPU) columns[R] {
 }
 
 // onePerGPU makes the scan of a table in which every GPU keeps its row, with
-// NULL for whatever cannot be read.
-func onePerGPU(cs columns[gpuRow]) liveScan {
+// NULL for whatever cannot be read. verdict holds the columns that say whether it is sound.
+func onePerGPU(cs columns[gpuRow], verdict table.ColumnSet) liveScan {
 	return func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
 		return eachGPU(ctx, r, request, func(g *nvml.GPU) ([]table.Row, error) {
+			if request.Columns&verdict != 0 {
+				defer r.vouch(g)
+			}
 			items := []gpuRow{{g, r}}
 			suspect := false
 			rows, err := cs.rows(items, g.Index, request, func(err error) bool {
@@ -135,29 +150,39 @@ type gpuRow struct {
 
 func (g gpuRow) gpu() *nvml.GPU { return g.GPU }
 
-// ifSound drops all that list returns for a GPU that is lost or hung.
-func ifSound[T any](list func(*nvml.GPU) ([]T, error)) func(*nvml.GPU) ([]T, error) {
-	return func(g *nvml.GPU) (items []T, err error) {
+// eachSoundGPU is eachGPU for a table in which a lost or hung GPU has no rows.
+// Those must not pass for "none", so it is an error if the GPU has just been
+// called sound, or if the fault is the whole driver's.
+func eachSoundGPU[T any](ctx context.Context, r *liveReading, request table.Request, list func(*nvml.GPU) ([]T, error)) ([]T, error) {
+	items, err := eachGPU(ctx, r, request, func(g *nvml.GPU) (items []T, err error) {
 		if g.Probe() == nil {
 			items, err = list(g)
 		}
 		if g.Failure() == nil {
 			return items, err
 		}
+		if vouched, _ := r.vouched.At(g.Index).Get(func() (bool, error) { return false, nil }); vouched {
+			return nil, fmt.Errorf("it failed in the middle of this statement: %w", g.Failure())
+		}
 		return nil, nil
+	})
+	if err != nil {
+		return nil, err
 	}
+	all, _ := r.gpus()
+	return items, driverGone(all)
 }
 
 // manyPerGPU makes the scan of a table that lists things a sound GPU has. A call
 // that fails for no known reason is an error, lest it pass for "none".
 func manyPerGPU[R any](cs columns[R], list func(*nvml.GPU) ([]R, error)) liveScan {
 	return func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
-		return eachGPU(ctx, r, request, ifSound(func(g *nvml.GPU) ([]table.Row, error) {
+		return eachSoundGPU(ctx, r, request, func(g *nvml.GPU) ([]table.Row, error) {
 			items, err := list(g)
 			if err != nil {
 				return nil, err
 			}
 			return cs.rows(items, g.Index, request, nvml.Withheld)
-		}))
+		})
 	}
 }

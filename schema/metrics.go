@@ -72,7 +72,7 @@ func metricsColumns() columns[gpuRow] {
 
 func metricsTable() definition {
 	cs := metricsColumns()
-	return definition{Table: cs.table("gpu_metrics", "A row per physical GPU: use, memory, heat, power, clocks and error counts, read afresh by each statement."), live: onePerGPU(cs)}
+	return definition{Table: cs.table("gpu_metrics", "A row per physical GPU: use, memory, heat, power, clocks and error counts, read afresh by each statement."), live: onePerGPU(cs, 0)}
 }
 
 // pick reads one field of what a call returns.

@@ -203,6 +203,9 @@ func TestHealthRules(t *testing.T) {
 		"GetFieldValues 3 163 7 = 12":         "nvlink_errors|warning",
 		"GetFieldValues 3 162 7 = 1":          "nvlink_errors|error",
 		"GetNvLinkState 3 4 = 0":              "nvlink_down|warning",
+		"GetNvLinkState 3 * = 0":              "nvlink_down|warning",
+		"GetCurrentClocks*Reasons 3 = 0x08":   "hardware_slowdown|warning",
+		"GetComputeRunningProcesses 3 = !999": "unreadable|error",
 		"GetGpuFabricInfo 3 = 2 0":            "fabric_registration|error",
 		"GetGpuFabricInfo 3 = 3 999":          "fabric_registration|error",
 		"GetVbiosVersion 3 = 96.00.74.00.01":  "vbios_mismatch|warning",
@@ -237,4 +240,19 @@ func TestNVMLStartsWhileCUDADoes(t *testing.T) {
 	if _, err := try(t, Live(DriverTimeout(time.Second)), "devices", "free_memory_bytes"); err == nil || !contains(m.Calls(), "nvmlDeviceGetUUID") {
 		t.Errorf("NVML waited for CUDA: %v", err)
 	}
+}
+
+func TestMissingRowsNeverPassForAnIdleGPU(t *testing.T) {
+	m := testenv.Play(t, "node", "nvmlDeviceGetComputeRunningProcesses 2 = !15")
+	source := pin(Live())
+	scan(t, source, "gpus", "status")
+	if rows, err := try(t, source, "gpu_processes", "pid"); err == nil || !strings.Contains(err.Error(), "GPU 2: it failed in the middle") {
+		t.Errorf("after an ok status: %v, %v", rows, err)
+	}
+	m.Become("node", "nvmlDeviceGetHandleByIndex_v2 * = !999")
+	if rows, err := try(t, Live(), "gpu_processes", "pid"); err == nil {
+		t.Errorf("with no GPU answering: %v", rows)
+	}
+	m.Become("mig", "nvmlDeviceGetMigDeviceHandleByIndex * = !6")
+	expect(t, "gpu_processes", "pid")
 }

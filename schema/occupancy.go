@@ -62,7 +62,11 @@ func occupancyTable() definition {
 		if err != nil {
 			return nil, err
 		}
-		row, err := cs.row(limits.fit(launch{args[1], args[2], args[3]}), 0, request.Columns, never)
+		var id int64 // under OR, SQLite takes rows with one id for the same row
+		for _, arg := range args {
+			id = (id ^ int64(arg)) * 0x100000001b3
+		}
+		row, err := cs.row(limits.fit(launch{args[1], args[2], args[3]}), id, request.Columns, never)
 		for _, c := range request.Equal {
 			row.Values[c.Column] = c.Value
 		}

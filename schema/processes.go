@@ -47,7 +47,7 @@ func processesTable() definition {
 		text("mig_uuid", "The MIG slice that it runs on.", processRow.sliceUUID),
 	)
 	scan := func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
-		lists, err := eachGPU(ctx, r, request, ifSound(func(g *nvml.GPU) ([][]processRow, error) {
+		lists, err := eachSoundGPU(ctx, r, request, func(g *nvml.GPU) ([][]processRow, error) {
 			processes, err := g.Processes()
 			list := make([]processRow, len(processes))
 			for i, p := range processes {
@@ -55,7 +55,7 @@ func processesTable() definition {
 				_, _ = list[i].sliceUUID() // now, while the GPU's deadline holds
 			}
 			return [][]processRow{list}, err
-		}))
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -37,6 +37,7 @@ const referenceHead = `# Tables and functions
 - CUDA's tables (devices to gpu_occupancy) join on ` + "`ordinal`" + ` and work without NVML. NVML's (gpus to gpu_health) join on
   ` + "`gpu_uuid`" + ` and never start CUDA. ` + "`devices`" + ` has both.
 - A lost or hung GPU keeps its row in gpus and gpu_metrics, is named in gpu_health, and has no rows in NVML's other tables.
+  If it fails after the same statement has found it sound, those tables give an error instead.
 - Booleans are 0 or 1. Times are UTC text, such as 2026-01-31T12:00:00.000Z.
 `
 

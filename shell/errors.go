@@ -44,6 +44,9 @@ func (s *Shell) hint(ctx context.Context, message, sql string) (unknown, hint st
 		return "", ""
 	}
 	kind, unknown, _ := strings.Cut(rest, ": ")
+	if strings.HasPrefix(unknown, `"`) { // SQLite has a hint of its own
+		return "", ""
+	}
 	qualifier, word := "", unknown
 	if dot := strings.LastIndexByte(unknown, '.'); dot >= 0 {
 		qualifier, word = unknown[:dot], unknown[dot+1:]

@@ -47,7 +47,10 @@ passing over what always moves, such as temperature. Either side may also be
 }
 
 func (o *options) showChanges(before, after *snapshot.Snapshot) error {
-	changes, skipped := snapshot.Diff(schema.Live().Schema(), before, after)
+	changes, skipped, err := snapshot.Diff(schema.Live().Schema(), before, after)
+	if err != nil {
+		return err
+	}
 	if skipped != nil {
 		cli.Warn("gpusql: not compared, as only one side recorded them: %s", strings.Join(skipped, ", "))
 	}

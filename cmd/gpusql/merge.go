@@ -61,7 +61,7 @@ func merge(ctx context.Context, w *snapshot.Writer, out string, inputs []string)
 		}
 	}
 	if refused > 0 {
-		return fmt.Errorf("%d of %s could not be merged; the others are in %s", refused, plural(len(inputs), "file"), out)
+		return fmt.Errorf("%d of %s could not be merged, and %s added to %s", refused, plural(len(inputs), "file"), plural(total, "snapshot"), out)
 	}
 	return nil
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpusql/gpusql/internal/cli"
 	"github.com/gpusql/gpusql/internal/exit"
+	"github.com/gpusql/gpusql/schema/table"
 	"github.com/gpusql/gpusql/shell"
 )
 
@@ -70,6 +72,7 @@ starts; a driver that is missing or broken gives 3.`,
   gpusql check "SELECT gpu_index FROM gpu_metrics WHERE temperature_celsius > 85"`,
 		Args: cli.Arguments(0, 1),
 		RunE: func(c *cobra.Command, args []string) error {
+			warnOfTextNumbers(o.shell.Params)
 			sql := append(args, healthErrors)[0]
 			return o.withShell(c, sql, func(s *shell.Shell) error {
 				ctx, stop := cli.Interruptible(false)
@@ -87,6 +90,16 @@ starts; a driver that is missing or broken gives 3.`,
 	}
 	o.addQueryFlags(c)
 	return c
+}
+
+// warnOfTextNumbers is for the gates, where text, which SQLite ranks above every
+// number, would pass or fail a comparison unseen.
+func warnOfTextNumbers(params shell.Params) {
+	for name, value := range params {
+		if _, err := strconv.ParseFloat(value.String(), 64); err == nil && value.Type() == table.Text {
+			cli.Warn("gpusql: :%s is the text '%s', as that number would print differently; to compare it with a number, write CAST(:%[1]s AS REAL)", name, value)
+		}
+	}
 }
 
 func plural[N int | int64](n N, noun string) string {
@@ -109,6 +122,7 @@ func newWait() *cobra.Command {
 			if interval == 0 {
 				return exit.Usage.Errorf("--interval must be more than 0")
 			}
+			warnOfTextNumbers(o.shell.Params)
 			return o.withShell(c, args[0], func(s *shell.Shell) error {
 				ctx, stop := cli.Interruptible(false)
 				defer stop()
@@ -128,7 +142,7 @@ func newWait() *cobra.Command {
 		},
 	}
 	o.addQueryFlags(c)
-	c.Flags().Var(&timeout, "timeout", "give up after this long (default: never)")
+	c.Flags().Var(&timeout, "timeout", "give up after this long (default, or 0: never)")
 	c.Flags().Var(&interval, "interval", "time between polls")
 	return c
 }

@@ -118,6 +118,8 @@ func mistaken(root *cobra.Command, arg string) error {
 		return exit.Usage.Errorf("%s is not SQL; to open that database, use: gpusql --db %[1]s", arg)
 	case !oneWord:
 		return nil
+	case word == "select" || word == "with":
+		return exit.Usage.Errorf(`put the whole statement in quotes, as in: gpusql "SELECT name FROM devices"`)
 	}
 	var names []string
 	for _, c := range root.Commands() {

@@ -12,19 +12,6 @@ SELECT driver_version, nvml_status AS status, 1 AS value FROM gpu_driver;
 -- help: What each GPU is.
 SELECT gpu_index, gpu_uuid, name, architecture, sm_arch, pci_address, vbios_version, 1 AS value FROM gpus;
 
--- metric: gpusql_gpu_up
--- help: 1 if the GPU answers, 0 if it is lost or hung.
-SELECT gpu_index, gpu_uuid, status = 'ok' AS value FROM gpus;
-
--- metric: gpusql_gpu_health_problems
--- help: Problems that gpu_health finds. A sound GPU has no series.
-SELECT gpu_index, gpu_uuid, rule, severity, count(*) AS value FROM gpu_health GROUP BY 1, 2, 3, 4;
-
--- metric: gpusql_gpu_processes
--- help: Processes on the GPU, as far as the exporter can see them.
-SELECT gpu_index, g.gpu_uuid, count(pid) AS value
-FROM gpus AS g LEFT JOIN gpu_processes USING (gpu_index) WHERE status = 'ok' GROUP BY 1;
-
 -- metric: gpusql_gpu_power_limit_watts
 -- help: The power limit in force.
 SELECT gpu_index, gpu_uuid, power_limit_watts AS value FROM gpus;
@@ -92,3 +79,18 @@ SELECT gpu_index, gpu_uuid, ecc_corrected_errors AS value FROM gpu_metrics;
 -- metric: gpusql_gpu_ecc_uncorrected_errors_total counter
 -- help: Memory errors not corrected since the driver was loaded.
 SELECT gpu_index, gpu_uuid, ecc_uncorrected_errors AS value FROM gpu_metrics;
+
+-- These come last, so that they tell of a GPU that hung on any of the above.
+
+-- metric: gpusql_gpu_health_problems
+-- help: Problems that gpu_health finds. A sound GPU has no series.
+SELECT gpu_index, gpu_uuid, rule, severity, count(*) AS value FROM gpu_health GROUP BY 1, 2, 3, 4;
+
+-- metric: gpusql_gpu_processes
+-- help: Processes on the GPU, as far as the exporter can see them.
+WITH p AS MATERIALIZED (SELECT gpu_index FROM gpu_processes)
+SELECT gpu_index, gpu_uuid, (SELECT count(*) FROM p WHERE p.gpu_index = g.gpu_index) AS value FROM gpus AS g WHERE status = 'ok';
+
+-- metric: gpusql_gpu_up
+-- help: 1 if the GPU answers, 0 if it is lost or hung.
+SELECT gpu_index, gpu_uuid, status = 'ok' AS value FROM gpus;

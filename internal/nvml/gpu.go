@@ -18,7 +18,8 @@ type GPU struct {
 	Index int
 
 	library *Library
-	parent  *GPU // of a slice, which shares its fate
+	machine []*GPU // all the physical GPUs
+	parent  *GPU   // of a slice, which shares its fate
 	failure atomic.Pointer[error]
 
 	device    lazy.Value[gonvml.Device]

@@ -116,7 +116,7 @@ func (l *Library) GPUs() ([]*GPU, error) {
 	}
 	gpus := make([]*GPU, count)
 	for i := range gpus {
-		gpus[i] = &GPU{Index: i, library: l}
+		gpus[i] = &GPU{Index: i, library: l, machine: gpus}
 	}
 	return gpus, nil
 }

@@ -60,7 +60,7 @@ func (g *GPU) Processes() ([]Process, error) {
 		if err != nil {
 			return nil, err
 		}
-		if parts == nil {
+		if sliced, _ := g.MIGMode(); !sliced {
 			return g.ownProcesses(nil)
 		}
 		// Under MIG the parent's list needs privileges; each slice's does not.

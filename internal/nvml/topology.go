@@ -2,6 +2,7 @@ package nvml
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -20,24 +21,33 @@ func (g *GPU) wiring(address string) (direct, switched int64, err error) {
 			continue
 		}
 		remote, remoteErr := link.RemotePCIAddress()
+		isRemote := func(other *GPU) bool {
+			own, _ := other.PCIAddress()
+			return own == remote
+		}
 		switch {
 		case kind == "cpu":
 		case remoteErr != nil:
 			return 0, 0, remoteErr
 		case remote == address:
 			direct++
-		case kindErr != nil: // it could be a switch, and so reach the peer
+		case kindErr != nil && !slices.ContainsFunc(g.machine, isRemote): // it could be a switch, and so reach the peer
 			return 0, 0, kindErr
 		}
 	}
 	return direct, switched, err
 }
 
-// ProbeLinks asks now all that a peer's NVLinksTo and LinkTo will need of this
+// ProbeLinks asks now all that any GPU's NVLinksTo and LinkTo will need of this
 // GPU, and returns Failure.
 func (g *GPU) ProbeLinks() error {
-	address, _ := g.PCIAddress()
-	_, _, _ = g.wiring(address)
+	_, _ = g.PCIAddress()
+	links, _ := g.Links()
+	for _, link := range links {
+		if kind, _ := link.RemoteType(); kind != "switch" {
+			_, _ = link.RemotePCIAddress()
+		}
+	}
 	return g.Failure()
 }
 

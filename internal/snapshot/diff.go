@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,9 +19,11 @@ type Change struct {
 }
 
 // Diff lists what changed, matching GPUs and devices by UUID and passing over
-// volatile columns. skipped names the tables that only one side recorded.
-func Diff(schema table.Schema, before, after *Snapshot) (changes []Change, skipped []string) {
-	d := differ{schema: schema, announced: map[string]bool{}}
+// volatile columns. skipped names the tables that only one side recorded; it is
+// an error if that leaves none.
+func Diff(schema table.Schema, before, after *Snapshot) (changes []Change, skipped []string, err error) {
+	d := differ{schema: schema, announced: map[string]bool{}, byUUID: before.Tables["devices"].Rows != nil && after.Tables["devices"].Rows != nil}
+	err = errors.New("the two snapshots have no table in common that can be compared")
 	// These two come first, and speak for a GPU that is gone or new in the other tables too.
 	tables := Recordable(schema)
 	rank := func(t table.Table) int { return -slices.Index([]string{"devices", "gpus", "gpu_driver"}, t.Name) }
@@ -31,6 +34,9 @@ func Diff(schema table.Schema, before, after *Snapshot) (changes []Change, skipp
 		}
 		was, inBefore := before.Tables[t.Name]
 		now, inAfter := after.Tables[t.Name]
+		if inBefore && inAfter {
+			err = nil
+		}
 		switch {
 		case inBefore != inAfter:
 			skipped = append(skipped, t.Name)
@@ -40,7 +46,7 @@ func Diff(schema table.Schema, before, after *Snapshot) (changes []Change, skipp
 			d.compare(t, d.index(before, t), d.index(after, t))
 		}
 	}
-	return d.changes, skipped
+	return d.changes, skipped, err
 }
 
 func textOrNull(s string) table.Value {
@@ -53,6 +59,7 @@ func textOrNull(s string) table.Value {
 type differ struct {
 	schema    table.Schema
 	changes   []Change
+	byUUID    bool            // both sides can tell the UUID of an ordinal
 	announced map[string]bool // UUIDs reported gone or new
 }
 
@@ -82,7 +89,7 @@ func (d *differ) index(s *Snapshot, t table.Table) indexed {
 			v := row.Values[i]
 			switch {
 			case !c.Is(table.Identity):
-			case numbering(c) && uuids[v].Type() == table.Text:
+			case d.byUUID && numbering(c) && uuids[v].Type() == table.Text:
 				names = append(names, uuids[v].String())
 			case v.Type() == table.Null: // a lost GPU
 				names = append(names, fmt.Sprintf("%s %s", t.Columns[0].Name, row.Values[0]))
@@ -109,8 +116,8 @@ func (d *differ) compare(t table.Table, before, after indexed) {
 		}
 		d.announced[p.uuid] = primary
 		label := table.TextValue("present")
-		for _, name := range []string{"name", "profile", "link", "value"} {
-			if i := t.Index(name); i >= 0 {
+		for _, name := range []string{"status", "name", "profile", "link", "value"} { // the last that it has
+			if i := t.Index(name); i >= 0 && values[i].Type() != table.Null {
 				label = values[i]
 			}
 		}

@@ -78,6 +78,9 @@ func Open(path string, readOnly bool) (*Conn, error) {
 func (c *Conn) configure(path string) error {
 	C.set_option(c.db, C.SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0)
 	C.set_option(c.db, C.SQLITE_DBCONFIG_DEFENSIVE, 1)
+	if path == "" { // a misspelt "column" is no string; but a file's stored views may rely on that
+		C.set_option(c.db, C.SQLITE_DBCONFIG_DQS_DML, 0)
+	}
 	C.wait_for_locks(c.db)
 	if err := c.addMath(); err != nil || path == "" {
 		return err

@@ -6,6 +6,9 @@ WITH newest AS (
   FROM snapshots JOIN snapshot_tables USING (snapshot_id)
   WHERE table_name = 'gpus'
   GROUP BY host
+  UNION ALL
+  SELECT fail('no snapshot in this file recorded gpus'), NULL, NULL, NULL
+  WHERE NOT EXISTS (SELECT 1 FROM snapshot_tables WHERE table_name = 'gpus')
 ), cards AS MATERIALIZED (
   -- A lost GPU has no name, so it takes that of its neighbours.
   SELECT n.host, coalesce(g.name, max(g.name) OVER (PARTITION BY n.host)) AS model, g.*, d.driver_version, d.cuda_version, d.cuda_status

@@ -23,6 +23,8 @@ WITH candidates AS (
 SELECT CASE
   WHEN typeof(:count) <> 'integer' OR :count < 1 THEN fail('count must be a whole number from 1 up')
   WHEN CAST(:min_free_gib AS REAL) <> :min_free_gib THEN fail('min_free_gib must be a number')
+  WHEN count(*) < :count AND EXISTS (SELECT 1 FROM candidates WHERE free_memory_bytes IS NULL)
+    THEN fail(format('too few free GPUs: %d wanted, %d found; NVML does not tell the free memory of some', :count, count(*)))
   WHEN count(*) < :count THEN fail(format('too few free GPUs: %d wanted, %d found', :count, count(*)))
   ELSE group_concat(uuid, ',' ORDER BY rank) FILTER (WHERE rank <= :count)
 END AS cuda_visible_devices

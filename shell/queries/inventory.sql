@@ -5,6 +5,9 @@ WITH newest AS (
   FROM snapshots JOIN snapshot_tables USING (snapshot_id)
   WHERE table_name = 'gpus'
   GROUP BY host
+  UNION ALL
+  SELECT fail('no snapshot in this file recorded gpus'), NULL, NULL
+  WHERE NOT EXISTS (SELECT 1 FROM snapshot_tables WHERE table_name = 'gpus')
 )
 SELECT g.name AS model, d.driver_version, count(DISTINCT n.host) AS hosts, count(g.gpu_index) AS gpus,
   format_bytes(sum(g.total_memory_bytes)) AS memory
