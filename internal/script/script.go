@@ -85,10 +85,10 @@ func (s *Splitter) Feed(piece []byte) ([]Item, error) {
 		if len(s.head) < len(mark) && strings.HasPrefix(mark, string(s.head)) {
 			return nil, nil
 		}
-		piece, s.head, s.begun = bytes.TrimPrefix(s.head, []byte(mark)), nil, true
-		if len(piece) > 0 && piece[0] >= 0xfe {
+		if s.head[0] >= 0xfe {
 			return nil, errNotUTF8
 		}
+		piece, s.head, s.begun = bytes.TrimPrefix(s.head, []byte(mark)), nil, true
 	}
 	for _, c := range piece {
 		if c == 0 {
