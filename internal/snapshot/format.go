@@ -3,6 +3,7 @@ package snapshot
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -124,10 +125,12 @@ func inspect(ctx context.Context, q querier, database string) (*layout, error) {
 	}
 	l.empty = false
 	err = each(ctx, q, func(row []table.Value) error {
-		l.columns[row[0].String()] = append(l.columns[row[0].String()], row[1].String())
-		return nil
-	}, `SELECT t.name, c.name FROM pragma_table_list AS t, pragma_table_xinfo(t.name, t.schema) AS c
-		WHERE t.schema = ? AND t.type = 'table' AND c.hidden = 0`, database)
+		var names []string
+		err := json.Unmarshal([]byte(row[1].String()), &names)
+		l.columns[row[0].String()] = names
+		return err
+	}, `SELECT t.name, json_group_array(c.name) FROM pragma_table_list AS t, pragma_table_xinfo(t.name, t.schema) AS c
+		WHERE t.schema = ? AND t.type = 'table' AND c.hidden = 0 GROUP BY 1`, database)
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +180,7 @@ func (l *layout) verify(ctx context.Context, q querier, t table.Table, condition
 		if !l.has(t.Name, c.Name) {
 			continue
 		}
-		fmt.Fprintf(&cases, " WHEN typeof(%s) NOT IN ('null', '%s')", c.Name, strings.ToLower(c.Type.String()))
+		fmt.Fprintf(&cases, " WHEN typeof(%s) <> '%s' AND %[1]s NOTNULL", c.Name, strings.ToLower(c.Type.String()))
 		if c.Type == table.Text {
 			fmt.Fprintf(&cases, " OR octet_length(%s) > %d", c.Name, maxValueBytes)
 		}
