@@ -66,13 +66,13 @@ test:
 
 # Rows that need a GPU are left out on a machine without one.
 bench:
-	go test ./internal/bench -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 1h
+	go test ./tests/bench -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 1h
 
 soak:
 	SOAK=1 go test ./cmd/... -run '^TestSoak$$' -v -count 1
 
 fuzz:
-	for package in internal/wire internal/script internal/proc internal/metrics shell; do \
+	for package in internal/wire internal/script schema/internal/proc cmd/gpusql-exporter/internal/metrics shell; do \
 		go test ./$$package -run '^$$' -fuzz . -fuzztime $(or $(FUZZTIME),3m) || exit; \
 	done
 
@@ -84,7 +84,7 @@ spark:
 gpu-kit:
 	$(MAKE) OUT=build/gpu build/gpu/libgpusql.so
 	$(GO_BUILD) -o build/gpu/ ./cmd/gpusql ./testdata/empty
-	go test -c -ldflags='-s -w' -o build/gpu/ ./internal/hardware ./internal/bench
+	go test -c -ldflags='-s -w' -o build/gpu/ ./tests/hardware ./tests/bench
 
 clean:
 	rm -rf dist build

@@ -12,9 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/gpusql/gpusql/internal/proc"
 	"github.com/gpusql/gpusql/internal/snapshot"
 	"github.com/gpusql/gpusql/internal/testenv"
+	"github.com/gpusql/gpusql/schema/internal/proc"
 	"github.com/gpusql/gpusql/schema/table"
 )
 

@@ -9,7 +9,7 @@ import (
 	"encoding/hex"
 
 	"github.com/gpusql/gpusql/cudasrc"
-	"github.com/gpusql/gpusql/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
 

@@ -13,7 +13,7 @@ import (
 	"sync"
 
 	"github.com/gpusql/gpusql/cudasrc"
-	"github.com/gpusql/gpusql/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
 

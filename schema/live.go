@@ -11,8 +11,8 @@ import (
 
 	"github.com/gpusql/gpusql/cudasrc"
 	"github.com/gpusql/gpusql/internal/lazy"
-	"github.com/gpusql/gpusql/internal/nvml"
-	"github.com/gpusql/gpusql/internal/proc"
+	"github.com/gpusql/gpusql/schema/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/proc"
 	"github.com/gpusql/gpusql/schema/table"
 )
 

@@ -3,7 +3,7 @@ package schema
 import (
 	"context"
 
-	"github.com/gpusql/gpusql/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/nvml"
 )
 
 // nvmlView gives CUDA's tables their few values from NVML. Whatever goes wrong

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpusql/gpusql/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
 

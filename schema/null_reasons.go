@@ -8,7 +8,7 @@ package schema
 import (
 	"context"
 
-	"github.com/gpusql/gpusql/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
 

@@ -6,7 +6,7 @@
 package schema
 
 import (
-	"github.com/gpusql/gpusql/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpusql/gpusql/internal/cli"
+	"github.com/gpusql/gpusql/internal/interval"
 	"github.com/gpusql/gpusql/internal/render"
 	"github.com/gpusql/gpusql/internal/suggest"
 	"github.com/gpusql/gpusql/schema/table"
@@ -54,7 +54,7 @@ func commandNames() (names []string) {
 	return names
 }
 
-var errUsage = errors.New("wrong arguments")
+var errArguments = errors.New("wrong arguments")
 
 func (s *Shell) command(ctx context.Context, line string) error {
 	c := parseCall(line)
@@ -62,14 +62,14 @@ func (s *Shell) command(ctx context.Context, line string) error {
 	if len(matches) != 1 {
 		return fmt.Errorf("unknown command %.40s%s (.help lists them)", c.name, suggest.Hint(c.name, commandNames()))
 	}
-	d, err := matches[0], errUsage
+	d, err := matches[0], errArguments
 	switch {
 	case c.unclosed && d.name != ".watch": // whose SQL has its own rules
 		return fmt.Errorf("%s: a quote is not closed", d.name)
 	case len(c.args) >= d.least && (d.most < 0 || len(c.args) <= d.most):
 		err = d.run(s, ctx, c)
 	}
-	if err == errUsage { //nolint:errorlint // one from a nested script is already explained
+	if err == errArguments { //nolint:errorlint // one from a nested script is already explained
 		return fmt.Errorf("usage: %s %s", d.name, d.usage)
 	}
 	return err
@@ -79,7 +79,7 @@ func toggle(set func(*Shell, bool)) func(*Shell, context.Context, call) error {
 	return func(s *Shell, _ context.Context, c call) error {
 		on := containsFold([]string{"on", "yes", "true", "1"}, c.args[0])
 		if !on && !containsFold([]string{"off", "no", "false", "0"}, c.args[0]) {
-			return errUsage
+			return errArguments
 		}
 		set(s, on)
 		return nil
@@ -128,7 +128,7 @@ func (s *Shell) reopen(_ context.Context, c call) error {
 	}
 	switch path := strings.Join(args, ""); {
 	case len(args) > 1 || strings.HasPrefix(path, "-"):
-		return errUsage
+		return errArguments
 	case s.conn.InTransaction():
 		return errors.New("a transaction is open: COMMIT or ROLLBACK first")
 	default:
@@ -162,13 +162,13 @@ func (s *Shell) param(_ context.Context, c call) error {
 	case len(c.args) == 1 && strings.Contains(verb, "="):
 		return s.params.Set(c.args[0])
 	case name == "":
-		return errUsage
+		return errArguments
 	case verb == "set" && len(c.args) == 3, verb == "default" && !known:
 		s.params[name] = value
 	case verb == "unset":
 		delete(s.params, name)
 	case verb != "default":
-		return errUsage
+		return errArguments
 	}
 	return nil
 }
@@ -199,15 +199,15 @@ func (s *Shell) runCommand(ctx context.Context, c call) error {
 }
 
 func (s *Shell) watchCommand(ctx context.Context, c call) error {
-	interval, sql := cli.Duration(time.Second), c.rest
-	if len(c.args) > 0 && interval.Set(c.args[0]) == nil {
+	period, sql := interval.Duration(time.Second), c.rest
+	if len(c.args) > 0 && period.Set(c.args[0]) == nil {
 		sql = strings.TrimSpace(strings.TrimPrefix(sql, c.args[0]))
 	}
 	if sql == "" {
 		sql = s.last
 	}
-	if sql == "" || interval == 0 {
-		return errUsage
+	if sql == "" || period == 0 {
+		return errArguments
 	}
-	return s.Watch(ctx, time.Duration(interval), func() error { return s.nested(ctx, Script{Text: sql}) })
+	return s.Watch(ctx, time.Duration(period), func() error { return s.nested(ctx, Script{Text: sql}) })
 }

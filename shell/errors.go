@@ -6,12 +6,39 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/gpusql/gpusql/internal/exit"
 	"github.com/gpusql/gpusql/internal/render"
 	"github.com/gpusql/gpusql/internal/script"
 	"github.com/gpusql/gpusql/internal/sqlite"
 	"github.com/gpusql/gpusql/internal/suggest"
+	"github.com/gpusql/gpusql/schema/table"
 )
+
+// The kinds of error that are neither SQLite's nor the source's, for [errors.Is].
+var (
+	// ErrUsage is a request that makes no sense, such as for a built-in query that does not exist.
+	ErrUsage = errors.New("wrong usage")
+	// ErrFailed is a call of the SQL function fail.
+	ErrFailed = errors.New("fail was called")
+)
+
+// kindError is an error of one of those kinds, in words of its own.
+type kindError struct {
+	kind    error
+	message string
+}
+
+func (e kindError) Error() string { return e.message }
+func (e kindError) Unwrap() error { return e.kind }
+
+func errorOf(kind error, format string, args ...any) error {
+	return kindError{kind, fmt.Sprintf(format, args...)}
+}
+
+// faultOfSQL reports whether an error lies in the statement's text, and so has a place in it.
+func faultOfSQL(err error) bool {
+	_, driver := errors.AsType[*table.DriverError](err)
+	return !driver && !errors.Is(err, ErrFailed) && !errors.Is(err, context.Canceled)
+}
 
 // locate puts a script's name and line before an error. Unnamed text gets neither.
 func locate(name string, line int, err error) error {
@@ -24,7 +51,7 @@ func locate(name string, line int, err error) error {
 // explain adds to an item's error where it is and, for an unknown name, the nearest known one.
 func (s *Shell) explain(ctx context.Context, name string, item script.Item, err error) error {
 	offset := item.Lead
-	if e, ok := errors.AsType[*sqlite.Error](err); ok && !item.Command && exit.Of(err) == exit.Failure {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok && !item.Command && faultOfSQL(err) {
 		unknown, hint := s.hint(ctx, e.Message, item.Text)
 		at := e.Offset
 		if at < 0 && unknown != "" {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/chzyer/readline"
 
-	"github.com/gpusql/gpusql/internal/cli"
 	"github.com/gpusql/gpusql/internal/script"
 	"github.com/gpusql/gpusql/internal/wire"
 )
@@ -84,7 +83,7 @@ func (t *session) start(greeting string) error {
 	fmt.Fprintln(screen, greeting)
 	var entries []string
 	if t.history, entries, err = openHistory(); err != nil {
-		cli.Warn("History will not be saved: %v", err)
+		t.warn("History will not be saved: %v", err)
 	}
 	for _, entry := range entries {
 		_ = t.editor.SaveHistory(toEditor(entry)) // it has no file of its own to fail on
@@ -108,9 +107,9 @@ func (t *session) enter(line string) bool {
 	case errors.Is(err, errQuit):
 		return false
 	case ctx.Err() != nil:
-		cli.Warn("\nInterrupted.")
+		t.warn("\nInterrupted.")
 	case err != nil:
-		cli.Warn("Error: %v", err)
+		t.warn("Error: %v", err)
 	}
 	return true
 }
@@ -121,7 +120,7 @@ func (t *session) remember(entry string) {
 	}
 	_ = t.editor.SaveHistory(toEditor(entry))
 	if err := t.history.add(entry); err != nil {
-		cli.Warn("History will not be saved: %v", err)
+		t.warn("History will not be saved: %v", err)
 		t.history = history{}
 	}
 }
@@ -136,10 +135,10 @@ func (t *session) tellOfShadows() {
 		}
 		t.told[ours.Name] = true
 		if !t.snapshotFile(ctx) {
-			cli.Warn("Note: this database has its own %s table; the GPUs' is %s%[1]s.", ours.Name, wire.Prefix)
+			t.warn("Note: this database has its own %s table; the GPUs' is %s%[1]s.", ours.Name, wire.Prefix)
 		} else if !t.told["snapshots"] {
 			t.told["snapshots"] = true
-			cli.Warn("Note: the tables of a snapshot file hold its history; this machine's are %s%s and so on.", wire.Prefix, ours.Name)
+			t.warn("Note: the tables of a snapshot file hold its history; this machine's are %s%s and so on.", wire.Prefix, ours.Name)
 		}
 	}
 }

@@ -96,3 +96,6 @@ func (o *output) afterResult() error {
 	}
 	return nil
 }
+
+// warn writes a message that is no result.
+func (*Shell) warn(format string, args ...any) { render.Message(os.Stderr, format, args...) }

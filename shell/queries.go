@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpusql/gpusql/internal/exit"
 	"github.com/gpusql/gpusql/internal/suggest"
 	"github.com/gpusql/gpusql/schema/table"
 )
@@ -52,12 +51,12 @@ func FindQuery(name string, params Params) (Query, error) {
 		}
 		for _, given := range slices.Sorted(maps.Keys(params)) {
 			if !slices.Contains(declared, given) {
-				return q, exit.Usage.Errorf("%s has no parameter %s%s", q.Name, given, suggest.Hint(given, declared))
+				return q, errorOf(ErrUsage, "%s has no parameter %s%s", q.Name, given, suggest.Hint(given, declared))
 			}
 		}
 		return q, nil
 	}
-	return Query{}, exit.Usage.Errorf("no built-in query is named %s%s (run, with no name, lists them)", name, suggest.Hint(name, queryNames()))
+	return Query{}, errorOf(ErrUsage, "no built-in query is named %s%s (run, with no name, lists them)", name, suggest.Hint(name, queryNames()))
 }
 
 // RunQuery runs a built-in query, or lists them if name is empty. What the query
@@ -78,7 +77,7 @@ func (s *Shell) RunQuery(ctx context.Context, name string) error {
 	defer func() { s.params, s.out.settings, s.last = params, settings, ".run "+q.Name }()
 	// A query over a fleet reads the tables of a snapshot file, not ours.
 	if strings.Contains(q.SQL, "FROM snapshots") && !s.snapshotFile(ctx) {
-		return exit.Usage.Errorf("%s reads a snapshot file: give one with --db FILE", q.Name)
+		return errorOf(ErrUsage, "%s reads a snapshot file: give one with --db FILE", q.Name)
 	}
 	return s.nested(ctx, Script{Text: q.SQL})
 }

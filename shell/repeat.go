@@ -6,18 +6,17 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gpusql/gpusql/internal/cli"
-	"github.com/gpusql/gpusql/internal/exit"
+	"github.com/gpusql/gpusql/internal/interval"
 	"github.com/gpusql/gpusql/internal/render"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
 // Watch repeats work until it fails or ctx ends. A table on a terminal is
 // redrawn in place; anything else is appended, with one header.
-func (s *Shell) Watch(ctx context.Context, interval time.Duration, work func() error) error {
+func (s *Shell) Watch(ctx context.Context, period time.Duration, work func() error) error {
 	header := s.out.settings.Header
 	defer func() { s.out.settings.Header = header }()
-	return cli.Every(ctx, interval, func() (bool, error) {
+	return interval.Every(ctx, period, func() (bool, error) {
 		format := s.out.settings.Format
 		if !s.out.terminal() || format != render.Table && format != render.Line {
 			err := work()
@@ -27,7 +26,7 @@ func (s *Shell) Watch(ctx context.Context, interval time.Duration, work func() e
 			return true, err
 		}
 		frame := new(bytes.Buffer) // drawn whole, so that it does not flicker
-		fmt.Fprintf(frame, "\x1b[H\x1b[JEvery %v, at %s. Ctrl-C stops.\n", interval, time.Now().Format(time.TimeOnly))
+		fmt.Fprintf(frame, "\x1b[H\x1b[JEvery %v, at %s. Ctrl-C stops.\n", period, time.Now().Format(time.TimeOnly))
 		s.out.frame = frame
 		err := work()
 		if s.out.frame = nil; err == nil {
@@ -37,7 +36,7 @@ func (s *Shell) Watch(ctx context.Context, interval time.Duration, work func() e
 	})
 }
 
-var errNoQuery = exit.Usage.Errorf("the SQL has no statement that returns rows")
+var errNoQuery = errorOf(ErrUsage, "the SQL has no statement that returns rows")
 
 // tally counts rows on their way to the output, and drops an empty box.
 type tally struct {

@@ -12,8 +12,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/gpusql/gpusql/internal/cli"
-	"github.com/gpusql/gpusql/internal/exit"
 	"github.com/gpusql/gpusql/internal/lazy"
 	"github.com/gpusql/gpusql/internal/render"
 	"github.com/gpusql/gpusql/internal/script"
@@ -68,7 +66,7 @@ func (s *Shell) open(path string, readOnly bool) error {
 		return err
 	}
 	err = errors.Join(s.config.Attach(conn), conn.AddCommand("fail", 1, func(args []table.Value) (table.Value, error) {
-		return table.Value{}, exit.Found.Errorf("%s", args[0])
+		return table.Value{}, errorOf(ErrFailed, "%s", args[0])
 	}))
 	if err != nil {
 		conn.Close()
@@ -84,7 +82,7 @@ func (s *Shell) open(path string, readOnly bool) error {
 // Close rolls back an open transaction, with a warning, and closes all files.
 func (s *Shell) Close() error {
 	if s.conn.InTransaction() {
-		cli.Warn("gpusql: the open transaction was rolled back")
+		s.warn("gpusql: the open transaction was rolled back")
 	}
 	s.conn.Close()
 	return s.out.restore()

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpusql/gpusql/internal/cli"
-	"github.com/gpusql/gpusql/internal/export"
-	"github.com/gpusql/gpusql/internal/machine"
+	"github.com/gpusql/gpusql/cmd/gpusql-exporter/internal/parquet"
+	"github.com/gpusql/gpusql/cmd/internal/cli"
+	"github.com/gpusql/gpusql/cmd/internal/machine"
 	"github.com/gpusql/gpusql/schema"
 )
 
@@ -41,7 +41,7 @@ func writeParquet(path, dir string) error {
 	defer file.Close()
 	var progress cli.Progress
 	defer progress.Clear()
-	err = export.Parquet(ctx, file.Reader, schema.Live().Schema(), dir, func(done, total int) { progress.Show("snapshot %d of %d", done, total) })
+	err = parquet.Export(ctx, file.Reader, schema.Live().Schema(), dir, func(done, total int) { progress.Show("snapshot %d of %d", done, total) })
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}

@@ -13,10 +13,10 @@ import (
 	"github.com/prometheus/exporter-toolkit/web"
 	"github.com/spf13/cobra"
 
-	"github.com/gpusql/gpusql/internal/cli"
-	"github.com/gpusql/gpusql/internal/exit"
-	"github.com/gpusql/gpusql/internal/machine"
-	"github.com/gpusql/gpusql/internal/metrics"
+	"github.com/gpusql/gpusql/cmd/gpusql-exporter/internal/metrics"
+	"github.com/gpusql/gpusql/cmd/internal/cli"
+	"github.com/gpusql/gpusql/cmd/internal/exit"
+	"github.com/gpusql/gpusql/cmd/internal/machine"
 	"github.com/gpusql/gpusql/internal/script"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpusql/gpusql/internal/cli"
-	"github.com/gpusql/gpusql/internal/machine"
+	"github.com/gpusql/gpusql/cmd/internal/cli"
+	"github.com/gpusql/gpusql/cmd/internal/machine"
 	"github.com/gpusql/gpusql/internal/snapshot"
 )
 

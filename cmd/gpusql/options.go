@@ -9,12 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpusql/gpusql/internal/cli"
-	"github.com/gpusql/gpusql/internal/exit"
-	"github.com/gpusql/gpusql/internal/machine"
+	"github.com/gpusql/gpusql/cmd/internal/cli"
+	"github.com/gpusql/gpusql/cmd/internal/exit"
+	"github.com/gpusql/gpusql/cmd/internal/machine"
+	"github.com/gpusql/gpusql/cmd/internal/worker"
+	"github.com/gpusql/gpusql/internal/interval"
 	"github.com/gpusql/gpusql/internal/render"
 	"github.com/gpusql/gpusql/internal/sqlite"
-	"github.com/gpusql/gpusql/internal/worker"
 	"github.com/gpusql/gpusql/schema/table"
 	"github.com/gpusql/gpusql/shell"
 	"github.com/gpusql/gpusql/vtab"
@@ -24,7 +25,7 @@ import (
 type options struct {
 	machine machine.Choice
 	shell   shell.Config
-	watch   cli.Duration
+	watch   interval.Duration
 
 	format                      string
 	json, csv, header, noHeader bool

@@ -9,8 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpusql/gpusql/internal/cli"
-	"github.com/gpusql/gpusql/internal/exit"
+	"github.com/gpusql/gpusql/cmd/internal/cli"
+	"github.com/gpusql/gpusql/cmd/internal/exit"
+	"github.com/gpusql/gpusql/internal/interval"
 	"github.com/gpusql/gpusql/schema/table"
 	"github.com/gpusql/gpusql/shell"
 )
@@ -111,7 +112,7 @@ func plural[N int | int64](n N, noun string) string {
 
 func newWait() *cobra.Command {
 	var o options
-	timeout, interval := cli.Duration(0), cli.Duration(500*time.Millisecond)
+	timeout, pause := interval.Duration(0), interval.Duration(500*time.Millisecond)
 	c := &cobra.Command{
 		Use:     "wait SQL",
 		Short:   "Poll until a query's first value is true",
@@ -119,7 +120,7 @@ func newWait() *cobra.Command {
 		Example: `  gpusql wait "SELECT max(used_memory_bytes) < 1e9 FROM gpu_metrics" --timeout 2m`,
 		Args:    cli.Arguments(1, 1),
 		RunE: func(c *cobra.Command, args []string) error {
-			if interval == 0 {
+			if pause == 0 {
 				return exit.Usage.Errorf("--interval must be more than 0")
 			}
 			warnOfTextNumbers(o.shell.Params)
@@ -130,7 +131,7 @@ func newWait() *cobra.Command {
 					ctx, stop = context.WithTimeout(ctx, time.Duration(timeout))
 					defer stop()
 				}
-				err := cli.Every(ctx, time.Duration(interval), func() (bool, error) {
+				err := interval.Every(ctx, time.Duration(pause), func() (bool, error) {
 					holds, err := s.Holds(ctx, shell.Script{Text: args[0]})
 					return !holds, err
 				})
@@ -143,6 +144,6 @@ func newWait() *cobra.Command {
 	}
 	o.addQueryFlags(c)
 	c.Flags().Var(&timeout, "timeout", "give up after this long (default, or 0: never)")
-	c.Flags().Var(&interval, "interval", "time between polls")
+	c.Flags().Var(&pause, "interval", "time between polls")
 	return c
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/gpusql/gpusql/internal/exit"
+	"github.com/gpusql/gpusql/cmd/internal/exit"
 	"github.com/gpusql/gpusql/internal/script"
 	"github.com/gpusql/gpusql/internal/suggest"
 	"github.com/gpusql/gpusql/internal/version"

@@ -10,9 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpusql/gpusql/internal/cli"
-	"github.com/gpusql/gpusql/internal/exit"
-	"github.com/gpusql/gpusql/internal/machine"
+	"github.com/gpusql/gpusql/cmd/internal/cli"
+	"github.com/gpusql/gpusql/cmd/internal/exit"
+	"github.com/gpusql/gpusql/cmd/internal/machine"
+	"github.com/gpusql/gpusql/internal/interval"
 	"github.com/gpusql/gpusql/internal/snapshot"
 	"github.com/gpusql/gpusql/internal/suggest"
 	"github.com/gpusql/gpusql/schema/table"
@@ -21,7 +22,7 @@ import (
 // recorder is the snapshot subcommand.
 type recorder struct {
 	options
-	every    cli.Duration
+	every    interval.Duration
 	count    int
 	tables   []string
 	commands bool
@@ -89,7 +90,7 @@ func (r *recorder) record(path string) error {
 	var progress cli.Progress
 	taken := 0
 	err = machine.WriteSnapshots(ctx, path, func(w *snapshot.Writer) error {
-		return cli.Every(ctx, time.Duration(r.every), func() (bool, error) {
+		return interval.Every(ctx, time.Duration(r.every), func() (bool, error) {
 			s, err := snapshot.Take(ctx, source, tables, r.commands)
 			if err != nil {
 				return false, err

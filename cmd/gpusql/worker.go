@@ -3,9 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/gpusql/gpusql/internal/cli"
-	"github.com/gpusql/gpusql/internal/exit"
-	"github.com/gpusql/gpusql/internal/worker"
+	"github.com/gpusql/gpusql/cmd/internal/cli"
+	"github.com/gpusql/gpusql/cmd/internal/exit"
+	"github.com/gpusql/gpusql/cmd/internal/worker"
 )
 
 // newWorker has only --stop to handle: a bare `gpusql worker` never gets past main's first line.

@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"unicode"
@@ -88,3 +89,12 @@ func longestWord(s string) (width int) {
 }
 
 func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
+
+// Message writes lines for a person, with any control characters in them made harmless.
+func Message(w io.Writer, format string, args ...any) {
+	lines := strings.Split(fmt.Sprintf(format, args...), "\n")
+	for i, line := range lines {
+		lines[i] = Printable(line)
+	}
+	fmt.Fprintln(w, strings.Join(lines, "\n"))
+}

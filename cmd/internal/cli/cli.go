@@ -1,31 +1,23 @@
 // Package cli holds what gpusql's two commands share: how they end and report,
-// and their durations, series and progress lines.
+// and their progress lines.
 package cli
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpusql/gpusql/internal/exit"
+	"github.com/gpusql/gpusql/cmd/internal/exit"
 	"github.com/gpusql/gpusql/internal/render"
 	"github.com/gpusql/gpusql/internal/version"
 )
 
 // Warn prints a message on standard error, with any control characters in it made harmless.
-func Warn(format string, args ...any) {
-	lines := strings.Split(fmt.Sprintf(format, args...), "\n")
-	for i, line := range lines {
-		lines[i] = render.Printable(line)
-	}
-	fmt.Fprintln(os.Stderr, strings.Join(lines, "\n"))
-}
+func Warn(format string, args ...any) { render.Message(os.Stderr, format, args...) }
 
 // Exit ends the program with err's message and exit code.
 func Exit(program string, err error) {

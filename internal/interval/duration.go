@@ -1,4 +1,5 @@
-package cli
+// Package interval reads lengths of time as users type them, and repeats work at one.
+package interval
 
 import (
 	"fmt"

@@ -12,10 +12,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gpusql/gpusql/internal/cli"
-	"github.com/gpusql/gpusql/internal/exit"
+	"github.com/gpusql/gpusql/cmd/internal/cli"
+	"github.com/gpusql/gpusql/cmd/internal/exit"
+	"github.com/gpusql/gpusql/cmd/internal/worker"
+	"github.com/gpusql/gpusql/internal/interval"
 	"github.com/gpusql/gpusql/internal/snapshot"
-	"github.com/gpusql/gpusql/internal/worker"
 	"github.com/gpusql/gpusql/schema"
 	"github.com/gpusql/gpusql/schema/table"
 )
@@ -28,8 +29,8 @@ type Choice struct {
 	From      string // live, demo, demo:NAME or a snapshot file
 	Snapshot  int64
 	Host      string
-	Timeout   cli.Duration
-	KeepAlive cli.Duration
+	Timeout   interval.Duration
+	KeepAlive interval.Duration
 
 	demo  bool
 	flags *pflag.FlagSet
@@ -37,7 +38,7 @@ type Choice struct {
 
 // AddFlags declares the flags. Each has a variable, such as GPUSQL_FROM, which it overrides.
 func (c *Choice) AddFlags(flags *pflag.FlagSet, timeout time.Duration) {
-	c.flags, c.Timeout = flags, cli.Duration(timeout)
+	c.flags, c.Timeout = flags, interval.Duration(timeout)
 	flags.StringVar(&c.From, "from", "", "read a snapshot `FILE`, or demo:NAME (h100, h200, mig, node), not this machine")
 	flags.BoolVar(&c.demo, "demo", false, "read a simulated machine with eight GPUs (--from demo)")
 	flags.Int64Var(&c.Snapshot, "snapshot", 0, "with --from FILE, play the snapshot with this `ID`, not the newest")

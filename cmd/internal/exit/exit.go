@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/gpusql/gpusql/schema/table"
+	"github.com/gpusql/gpusql/shell"
 )
 
 // Code is an exit code.
@@ -44,6 +45,10 @@ func Of(err error) Code {
 		return OK
 	case errors.Is(err, context.Canceled):
 		return Interrupted
+	case errors.Is(err, shell.ErrUsage):
+		return Usage
+	case errors.Is(err, shell.ErrFailed):
+		return Found
 	case driver:
 		return Driver
 	default:

@@ -1,6 +1,6 @@
-// Package export writes snapshots as Parquet: a folder for each table, and in it
+// Package parquet writes snapshots as Parquet: a folder for each table, and in it
 // a file for each host and day.
-package export
+package parquet
 
 import (
 	"context"
@@ -14,8 +14,8 @@ import (
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-// Parquet writes all of a file's snapshots under dir, and reports progress after each.
-func Parquet(ctx context.Context, file *snapshot.Reader, schema table.Schema, dir string, progress func(done, total int)) (err error) {
+// Export writes all of a file's snapshots under dir, and reports progress after each.
+func Export(ctx context.Context, file *snapshot.Reader, schema table.Schema, dir string, progress func(done, total int)) (err error) {
 	entries, err := file.Entries(ctx)
 	if err != nil {
 		return err
