@@ -10,6 +10,7 @@ import (
 	"fmt"
 
 	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -47,29 +48,35 @@ type attributeRow struct {
 func (a attributeRow) value() (int, error) { return a.attribute(a.id) }
 
 func attributesTable() definition {
-	cs := columns[attributeRow]{
-		ordinalColumn[attributeRow]().with(table.Identity),
-		integer("id", "", "The attribute's number in cuda.h.", func(a attributeRow) (cudasrc.Attribute, error) { return a.id, nil }).with(table.Key),
-		text("name", "Its name; attribute_ID if the driver has it but gpusql does not know it.",
-			func(a attributeRow) (string, error) { return a.id.String(), nil }).with(table.Key | table.Identity),
-		integer("value", "", "The driver's raw value; NULL if the attribute is newer than the driver.", attributeRow.value),
-		text("meaning", "The value in words, for enums and bit masks.", func(a attributeRow) (string, error) {
+	cs := column.List[attributeRow]{
+		ordinalColumn[attributeRow]().With(table.Identity),
+		column.Integer("id", "", "The attribute's number in cuda.h.",
+			func(a attributeRow) (cudasrc.Attribute, error) { return a.id, nil }).With(table.Key),
+		column.Text("name", "Its name; attribute_ID if the driver has it but gpusql does not know it.",
+			func(a attributeRow) (string, error) { return a.id.String(), nil }).With(table.Key | table.Identity),
+		column.Integer("value", "", "The driver's raw value; NULL if the attribute is newer than the driver.",
+			attributeRow.value),
+		column.Text("meaning", "The value in words, for enums and bit masks.", func(a attributeRow) (string, error) {
 			value, err := a.value()
 			if err != nil {
 				return "", err
 			}
-			return orNull(a.id.Meaning(value))
-		}).with(table.Volatile),
-		text("unit", "The value's unit, if it has one.", func(a attributeRow) (string, error) { return orNull(a.info.Unit) }).with(table.Volatile),
-		text("category", "The topic, such as launch or shared_memory.", func(a attributeRow) (string, error) { return orNull(a.info.Category) }).with(table.Volatile),
-		text("description", "What the attribute tells.", func(a attributeRow) (string, error) { return orNull(a.info.Description) }).with(table.Volatile),
-		text("cuda_name", "Its constant in cuda.h.", func(a attributeRow) (string, error) { return orNull(a.id.CUDAName()) }).with(table.Volatile),
+			return column.OrNull(a.id.Meaning(value))
+		}).With(table.Volatile),
+		column.Text("unit", "The value's unit, if it has one.",
+			func(a attributeRow) (string, error) { return column.OrNull(a.info.Unit) }).With(table.Volatile),
+		column.Text("category", "The topic, such as launch or shared_memory.",
+			func(a attributeRow) (string, error) { return column.OrNull(a.info.Category) }).With(table.Volatile),
+		column.Text("description", "What the attribute tells.",
+			func(a attributeRow) (string, error) { return column.OrNull(a.info.Description) }).With(table.Volatile),
+		column.Text("cuda_name", "Its constant in cuda.h.",
+			func(a attributeRow) (string, error) { return column.OrNull(a.id.CUDAName()) }).With(table.Volatile),
 	}
 	scan := eachDevice(0, func(d deviceRow, _ []*device, request table.Request) (rows []table.Row, err error) {
 		for id := cudasrc.Attribute(1); id <= lastAttribute; id++ {
 			info, known := id.Info()
 			a := attributeRow{d, id, info}
-			if !cs.matches(a, request) {
+			if !cs.Matches(a, request) {
 				continue
 			}
 			if !known {
@@ -79,7 +86,7 @@ func attributesTable() definition {
 					return nil, err
 				}
 			}
-			row, err := cs.row(a, int64(d.Ordinal())<<32|int64(id), request.Columns, notOffered)
+			row, err := cs.Row(a, int64(d.Ordinal())<<32|int64(id), request.Columns, notOffered)
 			if err != nil {
 				return nil, err
 			}
@@ -87,7 +94,7 @@ func attributesTable() definition {
 		}
 		return rows, nil
 	})
-	return definition{Table: cs.table("attributes", "A row per CUDA device and attribute: all that cuDeviceGetAttribute tells."), live: scan}
+	return definition{Table: cs.Table("attributes", "A row per CUDA device and attribute: all that cuDeviceGetAttribute tells."), live: scan}
 }
 
 // attribute returns one value of the attributes table, whatever the source. It

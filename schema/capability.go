@@ -1,6 +1,10 @@
 package schema
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/gpusql/gpusql/schema/internal/column"
+)
 
 // capability is a compute capability.
 type capability struct{ major, minor int }
@@ -11,7 +15,7 @@ type generation struct {
 	cores        int // FP32 lanes in a multiprocessor
 }
 
-// generation returns errNull for a capability that is not listed: cores have
+// generation returns column.ErrUnknown for a capability that is not listed: cores have
 // differed within one major version, so none is guessed.
 func (c capability) generation() (generation, error) {
 	switch c {
@@ -38,30 +42,33 @@ func (c capability) generation() (generation, error) {
 	case capability{10, 0}, capability{10, 1}, capability{10, 3}, capability{11, 0}, capability{12, 0}, capability{12, 1}:
 		return generation{"Blackwell", 128}, nil
 	default:
-		return generation{}, errNull
+		return generation{}, column.ErrUnknown
 	}
 }
 
-func architectureColumn[R any](read func(R) (capability, error)) column[R] {
-	return text("architecture", "The architecture, such as Hopper; NULL for a capability that gpusql does not know.", func(r R) (string, error) {
-		c, err := read(r)
-		if err != nil {
-			return "", err
-		}
-		g, err := c.generation()
-		return g.architecture, err
-	})
+func architectureColumn[R any](read func(R) (capability, error)) column.Column[R] {
+	return column.Text("architecture",
+		"The architecture, such as Hopper; NULL for a capability that gpusql does not know.",
+		func(r R) (string, error) {
+			c, err := read(r)
+			if err != nil {
+				return "", err
+			}
+			g, err := c.generation()
+			return g.architecture, err
+		})
 }
 
-func capabilityColumn[R any](read func(R) (capability, error)) column[R] {
-	return decimal("compute_capability", "", "The compute capability as a number, so that >= 8.0 holds for 10.0.", func(r R) (float64, error) {
-		c, err := read(r)
-		return float64(c.major*10+c.minor) / 10, err
-	})
+func capabilityColumn[R any](read func(R) (capability, error)) column.Column[R] {
+	return column.Real("compute_capability", "", "The compute capability as a number, so that >= 8.0 holds for 10.0.",
+		func(r R) (float64, error) {
+			c, err := read(r)
+			return float64(c.major*10+c.minor) / 10, err
+		})
 }
 
-func smArchColumn[R any](read func(R) (capability, error)) column[R] {
-	return text("sm_arch", "The target for nvcc -arch, such as sm_90.", func(r R) (string, error) {
+func smArchColumn[R any](read func(R) (capability, error)) column.Column[R] {
+	return column.Text("sm_arch", "The target for nvcc -arch, such as sm_90.", func(r R) (string, error) {
 		c, err := read(r)
 		return fmt.Sprintf("sm_%d%d", c.major, c.minor), err
 	})

@@ -7,6 +7,7 @@ package schema
 import (
 	"context"
 
+	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -16,14 +17,17 @@ type catalogRow struct {
 }
 
 func catalogTable() definition {
-	cs := columns[catalogRow]{
-		text("table_name", "The table.", func(c catalogRow) (string, error) { return c.table, nil }),
-		text("column_name", "The column.", func(c catalogRow) (string, error) { return c.Name, nil }),
-		text("type", "INTEGER, REAL or TEXT.", func(c catalogRow) (string, error) { return c.Type.String(), nil }),
-		text("unit", "The column's unit, if it has one.", func(c catalogRow) (string, error) { return orNull(c.Unit) }),
-		text("description", "What the column tells.", func(c catalogRow) (string, error) { return c.Description, nil }),
+	cs := column.List[catalogRow]{
+		column.Text("table_name", "The table.", func(c catalogRow) (string, error) { return c.table, nil }),
+		column.Text("column_name", "The column.", func(c catalogRow) (string, error) { return c.Name, nil }),
+		column.Text("type", "INTEGER, REAL or TEXT.",
+			func(c catalogRow) (string, error) { return c.Type.String(), nil }),
+		column.Text("unit", "The column's unit, if it has one.",
+			func(c catalogRow) (string, error) { return column.OrNull(c.Unit) }),
+		column.Text("description", "What the column tells.",
+			func(c catalogRow) (string, error) { return c.Description, nil }),
 	}
-	t := cs.table("gpu_catalog", "A row per column of these tables.")
+	t := cs.Table("gpu_catalog", "A row per column of these tables.")
 	t.Constant = true
 	return definition{Table: t, derived: func(_ context.Context, r *reading, request table.Request) ([]table.Row, error) {
 		var all []catalogRow
@@ -32,6 +36,6 @@ func catalogTable() definition {
 				all = append(all, catalogRow{t.Name, c})
 			}
 		}
-		return cs.rows(all, 0, request, never)
+		return cs.Rows(all, 0, request, never)
 	}}
 }

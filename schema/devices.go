@@ -9,81 +9,97 @@ import (
 	"encoding/hex"
 
 	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
 func devicesTable() definition {
-	cs := columns[deviceRow]{
+	cs := column.List[deviceRow]{
 		ordinalColumn[deviceRow](),
 		deviceNameColumn(),
-		deviceUUIDColumn().with(table.Identity),
-		text("gpu_uuid", "The physical GPU's UUID, by which NVML's tables join.", deviceRow.gpuUUID),
-		text("pci_address", "The PCI address as sysfs spells it, such as 0000:3b:00.0.", deviceRow.pciAddress),
+		deviceUUIDColumn().With(table.Identity),
+		column.Text("gpu_uuid", "The physical GPU's UUID, by which NVML's tables join.", deviceRow.gpuUUID),
+		column.Text("pci_address", "The PCI address as sysfs spells it, such as 0000:3b:00.0.", deviceRow.pciAddress),
 		architectureColumn(deviceRow.capability),
 		capabilityColumn(deviceRow.capability),
 		attributeColumn("compute_major", attrComputeMajor),
 		attributeColumn("compute_minor", attrComputeMinor),
 		smArchColumn(deviceRow.capability),
 		attributeColumn("multiprocessor_count", attrMultiprocessors),
-		integer("cuda_cores", "cores", "FP32 cores in all; NULL for a capability that gpusql does not know.", deviceRow.cores),
+		column.Integer("cuda_cores", "cores", "FP32 cores in all; NULL for a capability that gpusql does not know.",
+			deviceRow.cores),
 		attributeColumn("warp_size", attrWarpSize),
 		totalMemoryColumn("total_memory_bytes"),
-		integer("free_memory_bytes", "bytes", "Memory free now, from NVML (a MIG slice's own); NULL without NVML.", deviceRow.freeMemory).with(table.Volatile),
-		integer("max_clock_mhz", "MHz", "Top clock of the multiprocessors.", megahertz(attrClockRate)),
-		integer("max_memory_clock_mhz", "MHz", "Top clock of the memory.", megahertz(attrMemoryClockRate)),
-		integer("memory_bus_width_bits", "bits", "Width of the bus to memory.", func(d deviceRow) (int, error) { return d.measure(attrBusWidth) }),
+		column.Integer("free_memory_bytes", "bytes",
+			"Memory free now, from NVML (a MIG slice's own); NULL without NVML.",
+			deviceRow.freeMemory).With(table.Volatile),
+		column.Integer("max_clock_mhz", "MHz", "Top clock of the multiprocessors.", megahertz(attrClockRate)),
+		column.Integer("max_memory_clock_mhz", "MHz", "Top clock of the memory.", megahertz(attrMemoryClockRate)),
+		column.Integer("memory_bus_width_bits", "bits", "Width of the bus to memory.",
+			func(d deviceRow) (int, error) { return d.measure(attrBusWidth) }),
 		attributeColumn("l2_cache_bytes", attrL2CacheSize),
-		decimal("peak_bandwidth_gb_s", "GB/s", "Memory bandwidth in theory; NULL on integrated GPUs, where the clock misleads.", deviceRow.bandwidth),
-		decimal("peak_fp32_tflops", "TFLOPS", "FP32 rate in theory at the top clock, without tensor cores.", deviceRow.teraflops),
+		column.Real("peak_bandwidth_gb_s", "GB/s",
+			"Memory bandwidth in theory; NULL on integrated GPUs, where the clock misleads.",
+			deviceRow.bandwidth),
+		column.Real("peak_fp32_tflops", "TFLOPS", "FP32 rate in theory at the top clock, without tensor cores.",
+			deviceRow.teraflops),
 		attributeColumn("integrated", attrIntegrated),
-		boolean("exec_affinity_supported", "A context can be limited to a number of multiprocessors.",
+		column.Boolean("exec_affinity_supported", "A context can be limited to a number of multiprocessors.",
 			func(d deviceRow) (bool, error) { return d.affinity.Get(d.ExecAffinitySupported) }),
 		luidColumn(),
 		nodeMaskColumn(),
-		boolean("primary_context_active", "The calling process has a context here. Only the Go library knows; NULL elsewhere.",
+		column.Boolean("primary_context_active",
+			"The calling process has a context here. Only the Go library knows; NULL elsewhere.",
 			func(d deviceRow) (bool, error) {
 				state, err := d.primaryContext()
 				return state.active, err
-			}).with(table.PerProcess | table.Volatile),
-		integer("primary_context_flags", "", "That context's CU_CTX_* flags. Only the Go library knows; NULL elsewhere.",
+			}).With(table.PerProcess | table.Volatile),
+		column.Integer("primary_context_flags", "",
+			"That context's CU_CTX_* flags. Only the Go library knows; NULL elsewhere.",
 			func(d deviceRow) (cudasrc.ContextFlags, error) {
 				state, err := d.primaryContext()
 				return state.flags, err
-			}).with(table.PerProcess | table.Volatile),
+			}).With(table.PerProcess | table.Volatile),
 	}
-	t := cs.table("devices", "A row per CUDA device, with the facts most often wanted.")
+	t := cs.Table("devices", "A row per CUDA device, with the facts most often wanted.")
 	return definition{Table: t, live: onePerDevice(cs, table.Only(t.Index("free_memory_bytes")))}
 }
 
-func deviceNameColumn() column[deviceRow] { return text("name", "The product name.", deviceRow.name) }
-
-func deviceUUIDColumn() column[deviceRow] {
-	return text("uuid", "GPU-… or MIG-…, as nvidia-smi spells it and CUDA_VISIBLE_DEVICES takes it.", deviceRow.uuid)
+func deviceNameColumn() column.Column[deviceRow] {
+	return column.Text("name", "The product name.", deviceRow.name)
 }
 
-func totalMemoryColumn(name string) column[deviceRow] {
-	return integer(name, "bytes", "Memory that CUDA can use; NVML's total also counts the driver's reserve.", deviceRow.totalMemory)
+func deviceUUIDColumn() column.Column[deviceRow] {
+	return column.Text("uuid", "GPU-… or MIG-…, as nvidia-smi spells it and CUDA_VISIBLE_DEVICES takes it.",
+		deviceRow.uuid)
 }
 
-func luidColumn() column[deviceRow] {
-	return text("luid", "The Windows adapter identifier, in hex; NULL on Linux.", func(d deviceRow) (string, error) {
-		a, err := d.luid()
-		return hex.EncodeToString(a.luid[:]), err
-	})
+func totalMemoryColumn(name string) column.Column[deviceRow] {
+	return column.Integer(name, "bytes", "Memory that CUDA can use; NVML's total also counts the driver's reserve.",
+		deviceRow.totalMemory)
 }
 
-func nodeMaskColumn() column[deviceRow] {
-	return integer("luid_device_node_mask", "", "The device's node within that adapter; NULL on Linux.", func(d deviceRow) (uint32, error) {
-		a, err := d.luid()
-		return a.nodeMask, err
-	})
+func luidColumn() column.Column[deviceRow] {
+	return column.Text("luid", "The Windows adapter identifier, in hex; NULL on Linux.",
+		func(d deviceRow) (string, error) {
+			a, err := d.luid()
+			return hex.EncodeToString(a.luid[:]), err
+		})
+}
+
+func nodeMaskColumn() column.Column[deviceRow] {
+	return column.Integer("luid_device_node_mask", "", "The device's node within that adapter; NULL on Linux.",
+		func(d deviceRow) (uint32, error) {
+			a, err := d.luid()
+			return a.nodeMask, err
+		})
 }
 
 // attributeColumn shows an attribute as the driver gives it.
-func attributeColumn(name string, a cudasrc.Attribute) column[deviceRow] {
+func attributeColumn(name string, a cudasrc.Attribute) column.Column[deviceRow] {
 	info, _ := a.Info()
-	return integer(name, info.Unit, info.Description, func(d deviceRow) (int, error) { return d.attribute(a) })
+	return column.Integer(name, info.Unit, info.Description, func(d deviceRow) (int, error) { return d.attribute(a) })
 }
 
 // measure reads an attribute for which 0 can only mean that the driver does not know.
@@ -92,7 +108,7 @@ func (d deviceRow) measure(a cudasrc.Attribute) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return orNull(n)
+	return column.OrNull(n)
 }
 
 func megahertz(a cudasrc.Attribute) func(deviceRow) (int, error) {
@@ -135,7 +151,7 @@ func (d deviceRow) bandwidth() (float64, error) {
 	if integrated, err := d.attribute(attrIntegrated); err != nil {
 		return 0, err
 	} else if integrated != 0 {
-		return 0, errNull
+		return 0, column.ErrUnknown
 	}
 	bits, err := d.measure(attrBusWidth)
 	if err != nil {
@@ -154,7 +170,7 @@ func (d deviceRow) gpuUUID() (string, error) {
 		return uuid, nil
 	}
 	if physical == own {
-		return "", errNull
+		return "", column.ErrUnknown
 	}
 	return "GPU-" + physical, nil
 }
@@ -174,7 +190,7 @@ func (d deviceRow) freeMemory() (int64, error) {
 				return slice.Memory()
 			}
 		}
-		return nvml.Memory{}, errNull
+		return nvml.Memory{}, column.ErrUnknown
 	})
 	return memory.Free, err
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
@@ -32,21 +33,25 @@ type driverRow struct {
 func driverTable() definition {
 	cuda := func(d *driverRow) libraryState { return d.cudaState }
 	management := func(d *driverRow) libraryState { return d.nvmlState }
-	cs := columns[*driverRow]{
-		text("host", "The machine's name.", func(d *driverRow) (string, error) { return d.hostname() }),
-		text("source", "Where the rows come from: live, snapshot, recorded or simulated.", func(*driverRow) (string, error) { return "live", nil }).with(table.Volatile),
-		text("cuda_status", "ok, not_found, error or timeout.", from(cuda, libraryState.status)),
-		text("cuda_error", "What went wrong with CUDA, and the usual cure.", from(cuda, libraryState.message)),
-		text("cuda_version", "The newest CUDA that the driver supports, such as 13.0; see version_compare.", from(cuda, libraryState.release)),
-		text("cuda_library", "The path of libcuda.so.1.", from(cuda, libraryState.file)),
-		integer("device_count", "devices", "Devices that CUDA shows.", from(cuda, libraryState.found)),
-		text("nvml_status", "ok, not_found, error or timeout.", from(management, libraryState.status)),
-		text("nvml_error", "What went wrong with NVML, and the usual cure.", from(management, libraryState.message)),
-		text("nvml_library", "The path of libnvidia-ml.so.1.", from(management, libraryState.file)),
-		text("driver_version", "The driver's version, such as 580.178.04; see version_compare.", from(management, libraryState.release)),
-		integer("gpu_count", "GPUs", "Physical GPUs that NVML counts.", from(management, libraryState.found)),
+	cs := column.List[*driverRow]{
+		column.Text("host", "The machine's name.", func(d *driverRow) (string, error) { return d.hostname() }),
+		column.Text("source", "Where the rows come from: live, snapshot, recorded or simulated.",
+			func(*driverRow) (string, error) { return "live", nil }).With(table.Volatile),
+		column.Text("cuda_status", "ok, not_found, error or timeout.", from(cuda, libraryState.status)),
+		column.Text("cuda_error", "What went wrong with CUDA, and the usual cure.", from(cuda, libraryState.message)),
+		column.Text("cuda_version", "The newest CUDA that the driver supports, such as 13.0; see version_compare.",
+			from(cuda, libraryState.release)),
+		column.Text("cuda_library", "The path of libcuda.so.1.", from(cuda, libraryState.file)),
+		column.Integer("device_count", "devices", "Devices that CUDA shows.", from(cuda, libraryState.found)),
+		column.Text("nvml_status", "ok, not_found, error or timeout.", from(management, libraryState.status)),
+		column.Text("nvml_error", "What went wrong with NVML, and the usual cure.",
+			from(management, libraryState.message)),
+		column.Text("nvml_library", "The path of libnvidia-ml.so.1.", from(management, libraryState.file)),
+		column.Text("driver_version", "The driver's version, such as 580.178.04; see version_compare.",
+			from(management, libraryState.release)),
+		column.Integer("gpu_count", "GPUs", "Physical GPUs that NVML counts.", from(management, libraryState.found)),
 	}
-	t := cs.table("gpu_driver", "Always one row: the driver's versions, or why it does not work.")
+	t := cs.Table("gpu_driver", "Always one row: the driver's versions, or why it does not work.")
 	wants := func(request table.Request, names ...string) (wanted bool) {
 		for _, name := range names {
 			wanted = wanted || request.Columns.Has(t.Index(name))
@@ -67,7 +72,7 @@ func driverTable() definition {
 		if errors.Is(ctx.Err(), context.Canceled) {
 			return nil, ctx.Err()
 		}
-		return cs.rows([]*driverRow{d}, 0, request, always)
+		return cs.Rows([]*driverRow{d}, 0, request, always)
 	}
 	return definition{Table: t, live: scan}
 }
@@ -76,13 +81,13 @@ func from[V any](library func(*driverRow) libraryState, field func(libraryState)
 	return func(d *driverRow) (V, error) { return field(library(d)) }
 }
 
-func (s libraryState) file() (string, error)    { return orNull(s.path) }
-func (s libraryState) release() (string, error) { return orNull(s.version) }
+func (s libraryState) file() (string, error)    { return column.OrNull(s.path) }
+func (s libraryState) release() (string, error) { return column.OrNull(s.version) }
 func (s libraryState) found() (int, error)      { return s.count, s.err }
 
 func (s libraryState) message() (string, error) {
 	if s.err == nil {
-		return "", errNull
+		return "", column.ErrUnknown
 	}
 	return s.err.Error(), nil
 }

@@ -11,55 +11,63 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-const errNoError absence = "the GPU has no error"
+const errNoError column.Absence = "the GPU has no error"
 
-func gpusColumns() columns[gpuRow] {
+func gpusColumns() column.List[gpuRow] {
 	return append(gpuKeys(table.Identity, gpuRow.gpu),
-		text("name", "The product name.", gpuRow.Name),
-		text("status", "ok, lost, timeout or error.", func(g gpuRow) (string, error) { return statusOf(g.Probe()), nil }),
-		text("error", "What went wrong, unless the status is ok.", func(g gpuRow) (string, error) {
+		column.Text("name", "The product name.", gpuRow.Name),
+		column.Text("status", "ok, lost, timeout or error.",
+			func(g gpuRow) (string, error) { return statusOf(g.Probe()), nil }),
+		column.Text("error", "What went wrong, unless the status is ok.", func(g gpuRow) (string, error) {
 			if err := g.Probe(); err != nil {
 				return err.Error(), nil
 			}
 			return "", errNoError
 		}),
-		text("pci_address", "The PCI address as sysfs spells it.", gpuRow.PCIAddress),
+		column.Text("pci_address", "The PCI address as sysfs spells it.", gpuRow.PCIAddress),
 		architectureColumn(gpuRow.capability),
 		capabilityColumn(gpuRow.capability),
 		smArchColumn(gpuRow.capability),
 		totalBytesColumn(gpuRow.Memory),
-		text("serial", "The board's serial number.", gpuRow.Serial),
-		text("vbios_version", "The firmware's version.", gpuRow.VBIOS),
-		integer("minor_number", "", "The N of /dev/nvidiaN.", gpuRow.MinorNumber),
-		integer("numa_node", "", "The host's NUMA node nearest the GPU.", gpuRow.NUMANode),
-		text("cpu_list", "The nearest CPUs, as taskset -c takes them.", func(g gpuRow) (string, error) {
+		column.Text("serial", "The board's serial number.", gpuRow.Serial),
+		column.Text("vbios_version", "The firmware's version.", gpuRow.VBIOS),
+		column.Integer("minor_number", "", "The N of /dev/nvidiaN.", gpuRow.MinorNumber),
+		column.Integer("numa_node", "", "The host's NUMA node nearest the GPU.", gpuRow.NUMANode),
+		column.Text("cpu_list", "The nearest CPUs, as taskset -c takes them.", func(g gpuRow) (string, error) {
 			cpus, err := g.CPUs()
 			return ranges(cpus), err
 		}),
-		boolean("persistence_mode", "The driver stays loaded when nothing uses the GPU.", gpuRow.PersistenceMode),
-		text("compute_mode", "Who may create contexts: default, exclusive_process or prohibited.", gpuRow.ComputeMode),
-		boolean("mig_mode", "MIG is on.", gpuRow.MIGMode),
-		boolean("ecc_mode", "Error correction is on.", gpuRow.ECCMode),
-		decimal("power_limit_watts", "W", "The power limit in force.", gpuRow.PowerLimit),
-		decimal("default_power_limit_watts", "W", "The power limit at boot.", gpuRow.DefaultPowerLimit),
-		decimal("min_power_limit_watts", "W", "The lowest limit that can be set.", gpuRow.MinPowerLimit),
-		decimal("max_power_limit_watts", "W", "The highest limit that can be set.", gpuRow.MaxPowerLimit),
-		integer("max_sm_clock_mhz", "MHz", "Top clock of the multiprocessors.", gpuRow.MaxSMClock),
-		integer("max_memory_clock_mhz", "MHz", "Top clock of the memory.", gpuRow.MaxMemoryClock),
-		integer("max_pcie_generation", "", "The best PCIe generation that the GPU and its slot allow.", gpuRow.MaxPCIeGeneration),
-		integer("max_pcie_width", "lanes", "The most PCIe lanes that the GPU and its slot allow.", gpuRow.MaxPCIeWidth),
-		integer("slowdown_temperature_celsius", "°C", "Where the hardware starts to slow itself.", gpuRow.SlowdownTemperature),
-		integer("shutdown_temperature_celsius", "°C", "Where the GPU turns itself off.", gpuRow.ShutdownTemperature),
+		column.Boolean("persistence_mode", "The driver stays loaded when nothing uses the GPU.",
+			gpuRow.PersistenceMode),
+		column.Text("compute_mode", "Who may create contexts: default, exclusive_process or prohibited.",
+			gpuRow.ComputeMode),
+		column.Boolean("mig_mode", "MIG is on.", gpuRow.MIGMode),
+		column.Boolean("ecc_mode", "Error correction is on.", gpuRow.ECCMode),
+		column.Real("power_limit_watts", "W", "The power limit in force.", gpuRow.PowerLimit),
+		column.Real("default_power_limit_watts", "W", "The power limit at boot.", gpuRow.DefaultPowerLimit),
+		column.Real("min_power_limit_watts", "W", "The lowest limit that can be set.", gpuRow.MinPowerLimit),
+		column.Real("max_power_limit_watts", "W", "The highest limit that can be set.", gpuRow.MaxPowerLimit),
+		column.Integer("max_sm_clock_mhz", "MHz", "Top clock of the multiprocessors.", gpuRow.MaxSMClock),
+		column.Integer("max_memory_clock_mhz", "MHz", "Top clock of the memory.", gpuRow.MaxMemoryClock),
+		column.Integer("max_pcie_generation", "", "The best PCIe generation that the GPU and its slot allow.",
+			gpuRow.MaxPCIeGeneration),
+		column.Integer("max_pcie_width", "lanes", "The most PCIe lanes that the GPU and its slot allow.",
+			gpuRow.MaxPCIeWidth),
+		column.Integer("slowdown_temperature_celsius", "°C", "Where the hardware starts to slow itself.",
+			gpuRow.SlowdownTemperature),
+		column.Integer("shutdown_temperature_celsius", "°C", "Where the GPU turns itself off.",
+			gpuRow.ShutdownTemperature),
 	)
 }
 
 func gpusTable() definition {
 	cs := gpusColumns()
-	t := cs.table("gpus", "A row per physical GPU, a lost one too: identity, modes and limits.")
+	t := cs.Table("gpus", "A row per physical GPU, a lost one too: identity, modes and limits.")
 	return definition{Table: t, live: onePerGPU(cs, table.Only(t.Index("status"))|table.Only(t.Index("error")))}
 }
 

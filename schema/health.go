@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
@@ -27,9 +28,11 @@ type problem struct {
 
 func healthTable() definition {
 	cs := append(gpuKeys(0, func(p problem) *nvml.GPU { return p.gpu }),
-		text("rule", "The kind of problem; see the health rules.", func(p problem) (string, error) { return p.rule, nil }),
-		text("severity", "error or warning.", func(p problem) (string, error) { return p.severity, nil }),
-		text("message", "What was found, and what to do.", func(p problem) (string, error) { return p.message, nil }),
+		column.Text("rule", "The kind of problem; see the health rules.",
+			func(p problem) (string, error) { return p.rule, nil }),
+		column.Text("severity", "error or warning.", func(p problem) (string, error) { return p.severity, nil }),
+		column.Text("message", "What was found, and what to do.",
+			func(p problem) (string, error) { return p.message, nil }),
 	)
 	scan := func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
 		// Some rules compare GPUs, so all are examined whatever was asked for.
@@ -41,12 +44,12 @@ func healthTable() definition {
 		for _, e := range exams {
 			e.compareWith(exams)
 			r.vouch(e.GPU)
-			own, _ := cs.rows(e.problems, e.Index, request, always)
+			own, _ := cs.Rows(e.problems, e.Index, request, always)
 			rows = append(rows, own...)
 		}
 		return rows, nil
 	}
-	return definition{Table: cs.table("gpu_health", "A row per problem found, and none on a sound machine."), live: scan}
+	return definition{Table: cs.Table("gpu_health", "A row per problem found, and none on a sound machine."), live: scan}
 }
 
 // exam is one GPU's examination.

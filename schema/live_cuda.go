@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpusql/gpusql/cudasrc"
 	"github.com/gpusql/gpusql/internal/lazy"
+	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -57,9 +58,9 @@ type deviceRow struct {
 	nvml nvmlView
 }
 
-func ordinalColumn[R interface{ Ordinal() int }]() column[R] {
-	return integer("ordinal", "", "CUDA's number for the device; it follows CUDA_VISIBLE_DEVICES.",
-		func(r R) (int, error) { return r.Ordinal(), nil }).with(table.Key)
+func ordinalColumn[R interface{ Ordinal() int }]() column.Column[R] {
+	return column.Integer("ordinal", "", "CUDA's number for the device; it follows CUDA_VISIBLE_DEVICES.",
+		func(r R) (int, error) { return r.Ordinal(), nil }).With(table.Key)
 }
 
 // eachDevice makes a table's scan from a function that gives one device's rows.
@@ -77,7 +78,7 @@ func eachDevice(fromNVML table.ColumnSet, rowsOf func(d deviceRow, all []*device
 			}
 			var rows []table.Row
 			for _, d := range devices {
-				if !admits(request, 0, table.IntValue(int64(d.Ordinal()))) {
+				if !column.Admits(request, 0, table.IntValue(int64(d.Ordinal()))) {
 					continue
 				}
 				own, err := rowsOf(deviceRow{d, view}, devices, request)
@@ -92,9 +93,9 @@ func eachDevice(fromNVML table.ColumnSet, rowsOf func(d deviceRow, all []*device
 }
 
 // onePerDevice is eachDevice for a table with a row per device.
-func onePerDevice(cs columns[deviceRow], fromNVML table.ColumnSet) liveScan {
+func onePerDevice(cs column.List[deviceRow], fromNVML table.ColumnSet) liveScan {
 	return eachDevice(fromNVML, func(d deviceRow, _ []*device, request table.Request) ([]table.Row, error) {
-		return cs.rows([]deviceRow{d}, d.Ordinal(), request, notOffered)
+		return cs.Rows([]deviceRow{d}, d.Ordinal(), request, notOffered)
 	})
 }
 

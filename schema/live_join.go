@@ -3,6 +3,7 @@ package schema
 import (
 	"context"
 
+	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 )
 
@@ -53,7 +54,7 @@ func (v nvmlView) physical(d *device) (*nvml.GPU, error) {
 			return g, nil
 		}
 	}
-	return nil, errNull
+	return nil, column.ErrUnknown
 }
 
 // askNVML puts one question to the device's physical GPU.
@@ -65,5 +66,5 @@ func askNVML[T any](v nvmlView, d *device, question func(*nvml.GPU) (T, error)) 
 	if answers, err := visit(v.ctx, v.reading, []*nvml.GPU{g}, question); err == nil {
 		return answers[0], nil
 	}
-	return answer, errNull
+	return answer, column.ErrUnknown
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
@@ -82,7 +83,7 @@ func eachGPU[T any](ctx context.Context, r *liveReading, request table.Request, 
 		return nil, err
 	}
 	chosen := slices.DeleteFunc(slices.Clone(all), func(g *nvml.GPU) bool {
-		return !admits(request, 0, table.IntValue(int64(g.Index)))
+		return !column.Admits(request, 0, table.IntValue(int64(g.Index)))
 	})
 	results, err := visit(ctx, r, chosen, work)
 	if gone := driverGone(all); gone != nil && answeredBefore {
@@ -111,18 +112,18 @@ func (r *liveReading) vouch(g *nvml.GPU) {
 
 // gpuKeys returns the two columns that NVML's tables start with. traits is
 // table.Identity, unless the rows come and go and are not worth comparing.
-func gpuKeys[R any](traits table.Trait, gpu func(R) *nvml.GPU) columns[R] {
-	return columns[R]{
-		integer("gpu_index", "", "nvidia-smi's number for the GPU; it often differs from CUDA's ordinal.",
-			func(r R) (int, error) { return gpu(r).Index, nil }).with(table.Key),
-		text("gpu_uuid", "The physical GPU's UUID.",
-			func(r R) (string, error) { return gpu(r).UUID() }).with(table.Key | traits),
+func gpuKeys[R any](traits table.Trait, gpu func(R) *nvml.GPU) column.List[R] {
+	return column.List[R]{
+		column.Integer("gpu_index", "", "nvidia-smi's number for the GPU; it often differs from CUDA's ordinal.",
+			func(r R) (int, error) { return gpu(r).Index, nil }).With(table.Key),
+		column.Text("gpu_uuid", "The physical GPU's UUID.",
+			func(r R) (string, error) { return gpu(r).UUID() }).With(table.Key | traits),
 	}
 }
 
 // onePerGPU makes the scan of a table in which every GPU keeps its row, with
 // NULL for whatever cannot be read. verdict holds the columns that say whether it is sound.
-func onePerGPU(cs columns[gpuRow], verdict table.ColumnSet) liveScan {
+func onePerGPU(cs column.List[gpuRow], verdict table.ColumnSet) liveScan {
 	return func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
 		return eachGPU(ctx, r, request, func(g *nvml.GPU) ([]table.Row, error) {
 			if request.Columns&verdict != 0 {
@@ -130,12 +131,12 @@ func onePerGPU(cs columns[gpuRow], verdict table.ColumnSet) liveScan {
 			}
 			items := []gpuRow{{g, r}}
 			suspect := false
-			rows, err := cs.rows(items, g.Index, request, func(err error) bool {
+			rows, err := cs.Rows(items, g.Index, request, func(err error) bool {
 				suspect = suspect || !nvml.Withheld(err)
 				return true
 			})
 			if suspect && g.Probe() != nil { // its status may have been read before this showed
-				return cs.rows(items, g.Index, request, always)
+				return cs.Rows(items, g.Index, request, always)
 			}
 			return rows, err
 		})
@@ -175,14 +176,14 @@ func eachSoundGPU[T any](ctx context.Context, r *liveReading, request table.Requ
 
 // manyPerGPU makes the scan of a table that lists things a sound GPU has. A call
 // that fails for no known reason is an error, lest it pass for "none".
-func manyPerGPU[R any](cs columns[R], list func(*nvml.GPU) ([]R, error)) liveScan {
+func manyPerGPU[R any](cs column.List[R], list func(*nvml.GPU) ([]R, error)) liveScan {
 	return func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
 		return eachSoundGPU(ctx, r, request, func(g *nvml.GPU) ([]table.Row, error) {
 			items, err := list(g)
 			if err != nil {
 				return nil, err
 			}
-			return cs.rows(items, g.Index, request, nvml.Withheld)
+			return cs.Rows(items, g.Index, request, nvml.Withheld)
 		})
 	}
 }

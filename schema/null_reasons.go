@@ -8,6 +8,7 @@ package schema
 import (
 	"context"
 
+	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
@@ -18,12 +19,13 @@ type nullCell struct {
 }
 
 func nullReasonsTable() definition {
-	cs := columns[nullCell]{
-		text("table_name", "gpus or gpu_metrics.", func(n nullCell) (string, error) { return n.table, nil }),
-		text("column_name", "The column that is NULL.", func(n nullCell) (string, error) { return n.column, nil }),
+	cs := column.List[nullCell]{
+		column.Text("table_name", "gpus or gpu_metrics.", func(n nullCell) (string, error) { return n.table, nil }),
+		column.Text("column_name", "The column that is NULL.",
+			func(n nullCell) (string, error) { return n.column, nil }),
 	}
 	cs = append(cs, gpuKeys(0, func(n nullCell) *nvml.GPU { return n.gpu })...)
-	cs = append(cs, text("reason", "The driver's call and its answer, or another cause.", func(n nullCell) (string, error) { return n.reason, nil }))
+	cs = append(cs, column.Text("reason", "The driver's call and its answer, or another cause.", func(n nullCell) (string, error) { return n.reason, nil }))
 	scan := func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
 		gpus, metrics := gpusColumns(), metricsColumns()
 		return eachGPU(ctx, r, table.Request{}, func(g *nvml.GPU) ([]table.Row, error) {
@@ -34,19 +36,19 @@ func nullReasonsTable() definition {
 			if g.Failure() != nil { // its error column may have been read before this showed
 				cells = explain()
 			}
-			return cs.rows(cells, g.Index, request, always)
+			return cs.Rows(cells, g.Index, request, always)
 		})
 	}
-	return definition{Table: cs.table("gpu_null_reasons", "A row per NULL in gpus and gpu_metrics, with its cause."), live: scan}
+	return definition{Table: cs.Table("gpu_null_reasons", "A row per NULL in gpus and gpu_metrics, with its cause."), live: scan}
 }
 
-func nullCells(g gpuRow, name string, cs columns[gpuRow]) []nullCell {
+func nullCells(g gpuRow, name string, cs column.List[gpuRow]) []nullCell {
 	var cells []nullCell
 	for _, c := range cs {
 		if c.Is(table.Hidden) {
 			continue
 		}
-		if _, err := c.read(g); err != nil {
+		if _, err := c.Read(g); err != nil {
 			cells = append(cells, nullCell{g.GPU, name, c.Name, nvml.Reason(err)})
 		}
 	}

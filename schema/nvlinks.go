@@ -6,20 +6,27 @@
 package schema
 
 import (
+	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
 func nvlinksTable() definition {
 	cs := append(gpuKeys(table.Identity, func(l nvml.Link) *nvml.GPU { return l.GPU }),
-		integer("link_index", "", "The link's number on its GPU.", func(l nvml.Link) (int, error) { return l.Index, nil }).with(table.Identity),
-		boolean("active", "The link is up.", func(l nvml.Link) (bool, error) { return l.Active, nil }),
-		decimal("version", "", "NVLink's version, such as 4.0. Above 2.0 it is NULL before driver 570, which defined the numbering.", nvml.Link.Version),
-		text("remote_type", "What is at the far end: gpu, switch or cpu.", nvml.Link.RemoteType),
-		text("remote_pci_address", "The far end's PCI address, if the host can see it.", nvml.Link.RemotePCIAddress),
-		integer("replay_errors", "", "Packets that had to be sent again.", nvml.Link.ReplayErrors).with(table.Volatile),
-		integer("recovery_errors", "", "Times that the link had to be retrained.", nvml.Link.RecoveryErrors).with(table.Volatile),
-		integer("crc_errors", "", "Packets that arrived damaged.", nvml.Link.CRCErrors).with(table.Volatile),
+		column.Integer("link_index", "", "The link's number on its GPU.",
+			func(l nvml.Link) (int, error) { return l.Index, nil }).With(table.Identity),
+		column.Boolean("active", "The link is up.", func(l nvml.Link) (bool, error) { return l.Active, nil }),
+		column.Real("version", "",
+			"NVLink's version, such as 4.0. Above 2.0 it is NULL before driver 570, which defined the numbering.",
+			nvml.Link.Version),
+		column.Text("remote_type", "What is at the far end: gpu, switch or cpu.", nvml.Link.RemoteType),
+		column.Text("remote_pci_address", "The far end's PCI address, if the host can see it.",
+			nvml.Link.RemotePCIAddress),
+		column.Integer("replay_errors", "", "Packets that had to be sent again.",
+			nvml.Link.ReplayErrors).With(table.Volatile),
+		column.Integer("recovery_errors", "", "Times that the link had to be retrained.",
+			nvml.Link.RecoveryErrors).With(table.Volatile),
+		column.Integer("crc_errors", "", "Packets that arrived damaged.", nvml.Link.CRCErrors).With(table.Volatile),
 	)
-	return definition{Table: cs.table("nvlinks", "A row per NVLink of each GPU."), live: manyPerGPU(cs, (*nvml.GPU).Links)}
+	return definition{Table: cs.Table("nvlinks", "A row per NVLink of each GPU."), live: manyPerGPU(cs, (*nvml.GPU).Links)}
 }

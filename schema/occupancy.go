@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -26,22 +27,27 @@ type occupancy struct {
 }
 
 func occupancyTable() definition {
-	argument := func(name, unit, description string) column[occupancy] {
-		return integer(name, unit, description, func(occupancy) (int, error) { return 0, errNull }).with(table.Argument)
+	argument := func(name, unit, description string) column.Column[occupancy] {
+		return column.Integer(name, unit,
+			description, func(occupancy) (int, error) { return 0, column.ErrUnknown }).With(table.Argument)
 	}
-	cs := columns[occupancy]{
-		integer("active_blocks", "blocks", "Blocks resident on one multiprocessor; 0 if the launch does not fit.", func(o occupancy) (int, error) { return o.blocks, o.unknown }),
-		integer("active_warps", "warps", "Their warps.", func(o occupancy) (int, error) { return o.warps, o.unknown }),
-		decimal("occupancy_percent", "percent", "Those warps as a share of the most that a multiprocessor holds.",
+	cs := column.List[occupancy]{
+		column.Integer("active_blocks", "blocks",
+			"Blocks resident on one multiprocessor; 0 if the launch does not fit.",
+			func(o occupancy) (int, error) { return o.blocks, o.unknown }),
+		column.Integer("active_warps", "warps", "Their warps.",
+			func(o occupancy) (int, error) { return o.warps, o.unknown }),
+		column.Real("occupancy_percent", "percent", "Those warps as a share of the most that a multiprocessor holds.",
 			func(o occupancy) (float64, error) { return 100 * float64(o.warps) / float64(o.maxWarps), o.unknown }),
-		text("limited_by", "What sets the limit, one or more of block_size, warps, registers, shared_memory and blocks.",
+		column.Text("limited_by",
+			"What sets the limit, one or more of block_size, warps, registers, shared_memory and blocks.",
 			func(o occupancy) (string, error) { return o.limitedBy, o.unknown }),
 		argument("ordinal", "", "Argument 1: the CUDA device."),
 		argument("block_size", "threads", "Argument 2: threads in a block."),
 		argument("registers_per_thread", "registers", "Argument 3, optional: as nvcc --resource-usage prints it."),
 		argument("shared_memory_bytes", "bytes", "Argument 4, optional: static plus dynamic, per block, taking the kernel to have opted in to it."),
 	}
-	t := cs.table("gpu_occupancy", "A table-valued function: how full a launch makes a multiprocessor. NULL outside capabilities 5.0 to 12.1.")
+	t := cs.Table("gpu_occupancy", "A table-valued function: how full a launch makes a multiprocessor. NULL outside capabilities 5.0 to 12.1.")
 	first := t.Index("ordinal")
 	scan := func(ctx context.Context, r *reading, request table.Request) ([]table.Row, error) {
 		args, least := [4]int{-1, -1, 0, 0}, [4]int64{0, 1, 0, 0}
@@ -66,7 +72,7 @@ func occupancyTable() definition {
 		for _, arg := range args {
 			id = (id ^ int64(arg)) * 0x100000001b3
 		}
-		row, err := cs.row(limits.fit(launch{args[1], args[2], args[3]}), id, request.Columns, never)
+		row, err := cs.Row(limits.fit(launch{args[1], args[2], args[3]}), id, request.Columns, never)
 		for _, c := range request.Equal {
 			row.Values[c.Column] = c.Value
 		}

@@ -7,6 +7,7 @@ package schema
 
 import (
 	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
@@ -23,17 +24,22 @@ func peersTable() definition {
 			return n != 0, err
 		}
 	}
-	cs := columns[peerRow]{
-		ordinalColumn[peerRow]().with(table.Identity),
-		integer("peer_ordinal", "", "The other device.", func(p peerRow) (int, error) { return p.peer.Ordinal(), nil }).with(table.Key | table.Identity),
-		boolean("can_access", "The device can map the other's memory.", peerRow.canAccess),
-		integer("performance_rank", "", "CUDA's rank of the link's speed; lower is faster.", func(p peerRow) (int, error) { return p.p2p(cudasrc.P2PPerformanceRank) }),
-		boolean("native_atomics", "Every atomic operation works across the link.", flag(cudasrc.P2PNativeAtomics)),
-		boolean("partial_native_atomics", "Only some atomic operations do; NULL on older drivers.", flag(cudasrc.P2PPartialNativeAtomics)),
-		boolean("cuda_array_access", "CUDA arrays can be reached across the link.", flag(cudasrc.P2PArrayAccess)),
-		text("link", "gpu_topology's link between the two; NULL without NVML.", peerRow.link),
+	cs := column.List[peerRow]{
+		ordinalColumn[peerRow]().With(table.Identity),
+		column.Integer("peer_ordinal", "", "The other device.",
+			func(p peerRow) (int, error) { return p.peer.Ordinal(), nil }).With(table.Key | table.Identity),
+		column.Boolean("can_access", "The device can map the other's memory.", peerRow.canAccess),
+		column.Integer("performance_rank", "", "CUDA's rank of the link's speed; lower is faster.",
+			func(p peerRow) (int, error) { return p.p2p(cudasrc.P2PPerformanceRank) }),
+		column.Boolean("native_atomics", "Every atomic operation works across the link.",
+			flag(cudasrc.P2PNativeAtomics)),
+		column.Boolean("partial_native_atomics", "Only some atomic operations do; NULL on older drivers.",
+			flag(cudasrc.P2PPartialNativeAtomics)),
+		column.Boolean("cuda_array_access", "CUDA arrays can be reached across the link.",
+			flag(cudasrc.P2PArrayAccess)),
+		column.Text("link", "gpu_topology's link between the two; NULL without NVML.", peerRow.link),
 	}
-	t := cs.table("peers", "A row per ordered pair of different CUDA devices.")
+	t := cs.Table("peers", "A row per ordered pair of different CUDA devices.")
 	scan := eachDevice(table.Only(t.Index("link")), func(d deviceRow, all []*device, request table.Request) ([]table.Row, error) {
 		var pairs []peerRow
 		for _, peer := range all {
@@ -41,7 +47,7 @@ func peersTable() definition {
 				pairs = append(pairs, peerRow{d, peer})
 			}
 		}
-		return cs.rows(pairs, d.Ordinal(), request, notOffered)
+		return cs.Rows(pairs, d.Ordinal(), request, notOffered)
 	})
 	return definition{Table: t, live: scan}
 }
@@ -62,7 +68,7 @@ func (p peerRow) link() (string, error) {
 	}
 	return askNVML(p.nvml, p.device, func(near *nvml.GPU) (string, error) {
 		if near == far { // two MIG slices of one GPU
-			return "", errNull
+			return "", column.ErrUnknown
 		}
 		return near.LinkTo(far)
 	})

@@ -11,11 +11,12 @@ import (
 	"strconv"
 
 	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/schema/internal/column"
 )
 
 func propertiesTable() definition {
 	fields := reflect.TypeFor[cudasrc.Properties]()
-	cs := append(make(columns[deviceRow], 0, fields.NumField()),
+	cs := append(make(column.List[deviceRow], 0, fields.NumField()),
 		ordinalColumn[deviceRow](),
 		deviceNameColumn(),
 		deviceUUIDColumn(),
@@ -29,7 +30,7 @@ func propertiesTable() definition {
 		}
 	}
 	return definition{
-		Table: cs.table("properties", "A row per CUDA device, with every cudaDeviceProp field of CUDA 11 to 13 in CUDA's raw units."),
+		Table: cs.Table("properties", "A row per CUDA device, with every cudaDeviceProp field of CUDA 11 to 13 in CUDA's raw units."),
 		live:  onePerDevice(cs, 0),
 	}
 }

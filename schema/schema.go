@@ -97,3 +97,6 @@ func (r *reading) Call(ctx context.Context, name string, args []table.Value) (ta
 }
 
 func (*reading) Close() {}
+
+func never(error) bool  { return false }
+func always(error) bool { return true }

@@ -7,6 +7,7 @@ package schema
 import (
 	"context"
 
+	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
@@ -15,13 +16,18 @@ type gpuPair struct{ near, far *nvml.GPU }
 
 func topologyTable() definition {
 	cs := append(gpuKeys(table.Identity, func(p gpuPair) *nvml.GPU { return p.near }),
-		integer("peer_gpu_index", "", "The other GPU's number.", func(p gpuPair) (int, error) { return p.far.Index, nil }),
-		text("peer_gpu_uuid", "The other GPU's UUID.", func(p gpuPair) (string, error) { return p.far.UUID() }).with(table.Identity),
-		text("link", "NV and a count of NVLinks; or over PCIe, from near to far: PIX, PXB, PHB, NODE, SYS.", func(p gpuPair) (string, error) { return p.near.LinkTo(p.far) }),
-		integer("nvlink_count", "links", "NVLinks between the two, direct or through NVSwitches.", func(p gpuPair) (int64, error) { return p.near.NVLinksTo(p.far) }),
-		text("p2p_status", "ok if the GPU can read the other's memory, or else why not.", func(p gpuPair) (string, error) { return p.near.P2PStatus(p.far) }),
+		column.Integer("peer_gpu_index", "", "The other GPU's number.",
+			func(p gpuPair) (int, error) { return p.far.Index, nil }),
+		column.Text("peer_gpu_uuid", "The other GPU's UUID.",
+			func(p gpuPair) (string, error) { return p.far.UUID() }).With(table.Identity),
+		column.Text("link", "NV and a count of NVLinks; or over PCIe, from near to far: PIX, PXB, PHB, NODE, SYS.",
+			func(p gpuPair) (string, error) { return p.near.LinkTo(p.far) }),
+		column.Integer("nvlink_count", "links", "NVLinks between the two, direct or through NVSwitches.",
+			func(p gpuPair) (int64, error) { return p.near.NVLinksTo(p.far) }),
+		column.Text("p2p_status", "ok if the GPU can read the other's memory, or else why not.",
+			func(p gpuPair) (string, error) { return p.near.P2PStatus(p.far) }),
 	)
-	t := cs.table("gpu_topology", "A row per ordered pair of GPUs: how they are connected.")
+	t := cs.Table("gpu_topology", "A row per ordered pair of GPUs: how they are connected.")
 	wiring := table.Only(t.Index("link")) | table.Only(t.Index("nvlink_count"))
 	scan := func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
 		// Each GPU first answers by itself, so that a hang is laid on the right one.

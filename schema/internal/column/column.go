@@ -1,0 +1,160 @@
+// Package column is how a table declares its columns: each with its name, unit,
+// description and the function that reads it.
+package column
+
+import (
+	"errors"
+	"time"
+
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// Absence is a reader's way to say that a row has no such value, and why.
+type Absence string
+
+func (a Absence) Error() string { return string(a) }
+
+// ErrUnknown is the plainest Absence.
+const ErrUnknown Absence = "not known for this GPU"
+
+// Column declares a column and how to read it from R, the thing a row is about.
+type Column[R any] struct {
+	table.Column
+	Read func(R) (table.Value, error)
+}
+
+func newColumn[R, V any](kind table.Type, convert func(V) table.Value, name, unit, description string, read func(R) (V, error)) Column[R] {
+	return Column[R]{
+		table.Column{Name: name, Type: kind, Unit: unit, Description: description},
+		func(r R) (table.Value, error) {
+			v, err := read(r)
+			if err != nil {
+				return table.Value{}, err
+			}
+			return convert(v), nil
+		},
+	}
+}
+
+// Integer declares an INTEGER column.
+func Integer[R any, N ~int | ~int32 | ~uint32 | ~int64](name, unit, description string, read func(R) (N, error)) Column[R] {
+	return newColumn(table.Integer, func(n N) table.Value { return table.IntValue(int64(n)) }, name, unit, description, read)
+}
+
+// Real declares a REAL column.
+func Real[R any](name, unit, description string, read func(R) (float64, error)) Column[R] {
+	return newColumn(table.Real, table.RealValue, name, unit, description, read)
+}
+
+// Text declares a TEXT column.
+func Text[R any](name, description string, read func(R) (string, error)) Column[R] {
+	return newColumn(table.Text, table.TextValue, name, "", description, read)
+}
+
+// Boolean declares a column of 0 or 1.
+func Boolean[R any](name, description string, read func(R) (bool, error)) Column[R] {
+	return newColumn(table.Integer, func(b bool) table.Value {
+		if b {
+			return table.IntValue(1)
+		}
+		return table.IntValue(0)
+	}, name, "boolean", description, read)
+}
+
+// Time declares a column of times in UTC.
+func Time[R any](name, description string, read func(R) (time.Time, error)) Column[R] {
+	return newColumn(table.Text, func(t time.Time) table.Value {
+		return table.TextValue(t.UTC().Format(table.TimeFormat))
+	}, name, "time", description, read)
+}
+
+// OrNull turns a zero value into NULL.
+func OrNull[V comparable](v V) (V, error) {
+	var zero V
+	if v == zero {
+		return v, ErrUnknown
+	}
+	return v, nil
+}
+
+// With adds traits.
+func (c Column[R]) With(traits table.Trait) Column[R] {
+	c.Traits |= traits
+	return c
+}
+
+// List is a table's declaration.
+type List[R any] []Column[R]
+
+// Table describes the table that has these columns.
+func (cs List[R]) Table(name, description string) table.Table {
+	t := table.Table{Name: name, Description: description, Columns: make([]table.Column, len(cs))}
+	for i, c := range cs {
+		t.Columns[i] = c.Column
+	}
+	return t
+}
+
+// Matches reports whether r's row meets the request's constraints on keys. A
+// key that cannot be read is NULL, which equals nothing.
+func (cs List[R]) Matches(r R, request table.Request) bool {
+	for _, c := range request.Equal {
+		if v, _ := cs[c.Column].Read(r); cs[c.Column].Is(table.Key) && v != c.Value {
+			return false
+		}
+	}
+	return true
+}
+
+// Row reads the wanted columns. An error for which isNull holds gives NULL, and
+// any other ends the scan.
+func (cs List[R]) Row(r R, id int64, wanted table.ColumnSet, isNull func(error) bool) (table.Row, error) {
+	row := table.Row{ID: id, Values: make([]table.Value, len(cs))}
+	for i, c := range cs {
+		if !wanted.Has(i) {
+			continue
+		}
+		var err error
+		row.Values[i], err = c.Read(r)
+		if _, absent := errors.AsType[Absence](err); err != nil && !absent && !isNull(err) {
+			return table.Row{}, err
+		}
+	}
+	return row, nil
+}
+
+// Rows reads the items that match. They all belong to one device or GPU, whose
+// number keeps their ids apart from those of the others.
+func (cs List[R]) Rows(items []R, owner int, request table.Request, isNull func(error) bool) ([]table.Row, error) {
+	var rows []table.Row
+	for i, item := range items {
+		if !cs.Matches(item, request) {
+			continue
+		}
+		row, err := cs.Row(item, int64(owner)<<32|int64(i), request.Columns, isNull)
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
+}
+
+// Admits reports whether the request allows a value in a column. It lets a scan
+// pass over a device before asking anything about it.
+func Admits(request table.Request, column int, value table.Value) bool {
+	for _, c := range request.Equal {
+		if c.Column == column && c.Value != value {
+			return false
+		}
+	}
+	return true
+}
+
+// Pick reads one field of what a call returns.
+func Pick[R, S, V any](read func(R) (S, error), field func(S) V) func(R) (V, error) {
+	return func(r R) (V, error) {
+		whole, err := read(r)
+		return field(whole), err
+	}
+}
