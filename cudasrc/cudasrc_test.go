@@ -198,3 +198,17 @@ func TestIdsMatchTheHeaders(t *testing.T) {
 		t.Errorf("only %d spellings were found", checked)
 	}
 }
+
+func TestEveryCodeHasItsName(t *testing.T) {
+	codes := regexp.MustCompile(`(CUDA_ERROR_\w+) += (\d+)`).FindAllStringSubmatch(testenv.Read(t, testenv.Toolkit(t)+"/include/cuda.h"), -1)
+	for _, match := range codes {
+		code, _ := strconv.Atoi(match[2])
+		message := (&cudasrc.Error{Code: cudasrc.Code(code)}).Error()
+		if !strings.Contains(message, "("+match[1]+")") || strings.Contains(message, "Xid") != (code == 999) {
+			t.Errorf("%s: %s", match[1], message)
+		}
+	}
+	if len(codes) < 90 {
+		t.Errorf("only %d codes", len(codes))
+	}
+}
