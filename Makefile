@@ -15,7 +15,7 @@ GO_BUILD = go build -trimpath -ldflags='-s -w'
 GO_HERE = env -u GOARCH -u CC go
 NFPM ?= $(GO_HERE) run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 
-EXTENSION_SOURCES = vtab/module.c vtab/reading.c vtab/register.c $(wildcard vtab/ext/*.c)
+EXTENSION_SOURCES = $(filter-out vtab/backend.c,$(wildcard vtab/*.c vtab/ext/*.c))
 SQLITE_HEADERS = $(shell go mod download github.com/mattn/go-sqlite3 && go list -m -f '{{.Dir}}' github.com/mattn/go-sqlite3)
 
 .PHONY: all programs install dist test bench soak fuzz spark gpu-kit clean

@@ -45,7 +45,7 @@ type attributeRow struct {
 	info cudasrc.AttributeInfo
 }
 
-func (a attributeRow) value() (int, error) { return a.attribute(a.id) }
+func (a attributeRow) value() (int, error) { return a.Attribute(a.id) }
 
 func attributesTable() definition {
 	cs := column.List[attributeRow]{
@@ -72,29 +72,27 @@ func attributesTable() definition {
 		column.Text("cuda_name", "Its constant in cuda.h.",
 			func(a attributeRow) (string, error) { return column.OrNull(a.id.CUDAName()) }).With(table.Volatile),
 	}
-	scan := eachDevice(0, func(d deviceRow, _ []*device, request table.Request) (rows []table.Row, err error) {
+	scan := eachDevice(0, func(d deviceRow, request table.Request) (f findings) {
+		note := f.noteOn(d.Device)
 		for id := cudasrc.Attribute(1); id <= lastAttribute; id++ {
 			info, known := id.Info()
 			a := attributeRow{d, id, info}
 			if !cs.Matches(a, request) {
 				continue
 			}
-			if !known {
-				if _, err := a.value(); notOffered(err) {
+			if !known { // only its answer shows that it exists
+				if _, err := a.value(); err != nil {
+					note("", err)
 					continue
-				} else if err != nil {
-					return nil, err
 				}
 			}
-			row, err := cs.Row(a, int64(d.Ordinal())<<32|int64(id), request.Columns, notOffered)
-			if err != nil {
-				return nil, err
-			}
-			rows = append(rows, row)
+			f.rows = append(f.rows, cs.Row(a, int64(d.Ordinal())<<32|int64(id), request.Columns, note))
 		}
-		return rows, nil
+		return f
 	})
-	return definition{Table: cs.Table("attributes", "A row per CUDA device and attribute: all that cuDeviceGetAttribute tells."), live: scan}
+	t := cs.Table("attributes", table.NeedsCUDA|table.Recorded|table.Compared,
+		"A row per CUDA device and attribute: all that cuDeviceGetAttribute tells.")
+	return definition{Table: t, live: scan}
 }
 
 // attribute returns one value of the attributes table, whatever the source. It

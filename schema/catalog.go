@@ -27,7 +27,7 @@ func catalogTable() definition {
 		column.Text("description", "What the column tells.",
 			func(c catalogRow) (string, error) { return c.Description, nil }),
 	}
-	t := cs.Table("gpu_catalog", "A row per column of these tables.")
+	t := cs.Table("gpu_catalog", 0, "A row per column of these tables.")
 	t.Constant = true
 	return definition{Table: t, derived: func(_ context.Context, r *reading, request table.Request) ([]table.Row, error) {
 		var all []catalogRow
@@ -36,6 +36,6 @@ func catalogTable() definition {
 				all = append(all, catalogRow{t.Name, c})
 			}
 		}
-		return cs.Rows(all, 0, request, never)
+		return cs.Rows(all, 0, request, nil), nil
 	}}
 }

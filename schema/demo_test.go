@@ -5,20 +5,17 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
 	"github.com/gpusql/gpusql/internal/snapshot"
 	"github.com/gpusql/gpusql/internal/testenv"
-	"github.com/gpusql/gpusql/schema/internal/proc"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-var update = flag.Bool("update", false, "rewrite the demo machines and docs/tables.md")
+var update = flag.Bool("update", false, "rewrite the files that are generated from the declarations")
 
 var demoTime = time.Date(2026, 1, 31, 12, 0, 0, 0, time.UTC)
 
@@ -52,7 +49,7 @@ func TestDemosAreCurrent(t *testing.T) {
 			source := Live(func(l *live) {
 				l.procRoot, l.now = demoProc(t), func() time.Time { return demoTime }
 				l.hostname = func() (string, error) { return "demo-" + name, nil }
-				l.userName = func(p proc.Process) string { return map[string]string{"1": "train", "2": "serve", "3": "lab"}[p.UID] }
+				l.userName = func(uid string) string { return map[string]string{"1": "train", "2": "serve", "3": "lab"}[uid] }
 			})
 			want, err := snapshot.Take(t.Context(), source, snapshot.Recordable(source.Schema()), true)
 			testenv.Must(t, err)
@@ -61,22 +58,58 @@ func TestDemosAreCurrent(t *testing.T) {
 					want.Tables["gpu_driver"].Rows[0].Values[i] = table.TextValue(file)
 				}
 			}
-			if *update {
-				packed, err := want.Pack()
-				testenv.Must(t, err)
-				testenv.Must(t, os.WriteFile(filepath.Join("demo", name+".gz"), packed, 0o644))
-				return
-			}
 			demo, err := Demo(name)
 			testenv.Must(t, err)
-			got, err := demo.(replay).snapshot()
-			testenv.Must(t, err)
-			if diff := cmp.Diff(want.Tables, got.Tables, cmp.Comparer(func(a, b table.Value) bool { return a == b }), cmpopts.EquateEmpty()); diff != "" {
-				t.Errorf("out of date; run go generate ./schema. -want +got:\n%.2000s", diff)
+			for _, def := range snapshot.Recordable(source.Schema()) {
+				recording := want.Tables[def.Name]
+				if recording.Failure != "" || recording.Gaps != nil {
+					t.Errorf("a demo cannot hold %s%v", recording.Failure, recording.Gaps)
+				}
+				generated(t, "schema/demo/"+name+"/"+def.Name+".tsv", demoText(def, recording.Rows))
+				played, err := demo.Read().Scan(t.Context(), table.Request{Table: def.Name, Columns: table.AllColumns})
+				if !*update && !def.Is(table.Summary) && (err != nil || demoText(def, played) != demoText(def, recording.Rows)) {
+					t.Errorf("%s does not read back as it was written: %v", def.Name, err)
+				}
 			}
 			if row := scan(t, demo, "gpu_driver", "host source"); row[0] != "demo-"+name+"|"+origin {
 				t.Errorf("gpu_driver = %s", row)
 			}
 		})
+	}
+}
+
+func demoText(def table.Table, rows []table.Row) string {
+	var names []string
+	for _, c := range def.Columns {
+		names = append(names, c.Name)
+	}
+	lines := []string{strings.Join(names, "\t")}
+	for _, row := range rows {
+		cells := make([]string, len(row.Values))
+		for i, v := range row.Values {
+			switch v.Type() {
+			case table.Text:
+				cells[i] = strconv.Quote(v.String())
+			case table.Real:
+				cells[i] = strconv.FormatFloat(v.Real(), 'g', -1, 64)
+			default:
+				cells[i] = v.String()
+			}
+		}
+		lines = append(lines, strings.Join(cells, "\t"))
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+// generated checks that a file of the project holds the text, or with -update writes it.
+func generated(t *testing.T, name, text string) {
+	t.Helper()
+	path := testenv.Path(name)
+	if *update {
+		testenv.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		testenv.Must(t, os.WriteFile(path, []byte(text), 0o644))
+	}
+	if present, _ := os.ReadFile(path); string(present) != text {
+		t.Errorf("%s is out of date; run go generate ./schema", name)
 	}
 }

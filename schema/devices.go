@@ -10,7 +10,7 @@ import (
 
 	"github.com/gpusql/gpusql/cudasrc"
 	"github.com/gpusql/gpusql/schema/internal/column"
-	"github.com/gpusql/gpusql/schema/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/verdict"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -20,16 +20,16 @@ func devicesTable() definition {
 		deviceNameColumn(),
 		deviceUUIDColumn().With(table.Identity),
 		column.Text("gpu_uuid", "The physical GPU's UUID, by which NVML's tables join.", deviceRow.gpuUUID),
-		column.Text("pci_address", "The PCI address as sysfs spells it, such as 0000:3b:00.0.", deviceRow.pciAddress),
+		column.Text("pci_address", "The PCI address as sysfs spells it, such as 0000:3b:00.0.", deviceRow.PCIAddress),
 		architectureColumn(deviceRow.capability),
 		capabilityColumn(deviceRow.capability),
-		attributeColumn("compute_major", attrComputeMajor),
-		attributeColumn("compute_minor", attrComputeMinor),
+		attributeColumn("compute_major", attrComputeMajor, 0),
+		attributeColumn("compute_minor", attrComputeMinor, 0),
 		smArchColumn(deviceRow.capability),
-		attributeColumn("multiprocessor_count", attrMultiprocessors),
+		attributeColumn("multiprocessor_count", attrMultiprocessors, 0),
 		column.Integer("cuda_cores", "cores", "FP32 cores in all; NULL for a capability that gpusql does not know.",
 			deviceRow.cores),
-		attributeColumn("warp_size", attrWarpSize),
+		attributeColumn("warp_size", attrWarpSize, 0),
 		totalMemoryColumn("total_memory_bytes"),
 		column.Integer("free_memory_bytes", "bytes",
 			"Memory free now, from NVML (a MIG slice's own); NULL without NVML.",
@@ -38,73 +38,75 @@ func devicesTable() definition {
 		column.Integer("max_memory_clock_mhz", "MHz", "Top clock of the memory.", megahertz(attrMemoryClockRate)),
 		column.Integer("memory_bus_width_bits", "bits", "Width of the bus to memory.",
 			func(d deviceRow) (int, error) { return d.measure(attrBusWidth) }),
-		attributeColumn("l2_cache_bytes", attrL2CacheSize),
+		attributeColumn("l2_cache_bytes", attrL2CacheSize, 0),
 		column.Real("peak_bandwidth_gb_s", "GB/s",
 			"Memory bandwidth in theory; NULL on integrated GPUs, where the clock misleads.",
 			deviceRow.bandwidth),
 		column.Real("peak_fp32_tflops", "TFLOPS", "FP32 rate in theory at the top clock, without tensor cores.",
 			deviceRow.teraflops),
-		attributeColumn("integrated", attrIntegrated),
+		attributeColumn("integrated", attrIntegrated, 0),
 		column.Boolean("exec_affinity_supported", "A context can be limited to a number of multiprocessors.",
-			func(d deviceRow) (bool, error) { return d.affinity.Get(d.ExecAffinitySupported) }),
+			deviceRow.ExecAffinitySupported),
 		luidColumn(),
 		nodeMaskColumn(),
 		column.Boolean("primary_context_active",
 			"The calling process has a context here. Only the Go library knows; NULL elsewhere.",
 			func(d deviceRow) (bool, error) {
-				state, err := d.primaryContext()
-				return state.active, err
+				state, err := d.PrimaryContext()
+				return state.Active, err
 			}).With(table.PerProcess | table.Volatile),
 		column.Integer("primary_context_flags", "",
 			"That context's CU_CTX_* flags. Only the Go library knows; NULL elsewhere.",
 			func(d deviceRow) (cudasrc.ContextFlags, error) {
-				state, err := d.primaryContext()
-				return state.flags, err
+				state, err := d.PrimaryContext()
+				return state.Flags, err
 			}).With(table.PerProcess | table.Volatile),
 	}
-	t := cs.Table("devices", "A row per CUDA device, with the facts most often wanted.")
+	t := cs.Table("devices", table.NeedsCUDA|table.Recorded|table.Compared|table.Roster,
+		"A row per CUDA device, with the facts most often wanted.")
 	return definition{Table: t, live: onePerDevice(cs, table.Only(t.Index("free_memory_bytes")))}
 }
 
 func deviceNameColumn() column.Column[deviceRow] {
-	return column.Text("name", "The product name.", deviceRow.name)
+	return column.Text("name", "The product name.", deviceRow.Name)
 }
 
 func deviceUUIDColumn() column.Column[deviceRow] {
 	return column.Text("uuid", "GPU-… or MIG-…, as nvidia-smi spells it and CUDA_VISIBLE_DEVICES takes it.",
-		deviceRow.uuid)
+		deviceRow.UUID)
 }
 
 func totalMemoryColumn(name string) column.Column[deviceRow] {
 	return column.Integer(name, "bytes", "Memory that CUDA can use; NVML's total also counts the driver's reserve.",
-		deviceRow.totalMemory)
+		deviceRow.TotalMemory)
 }
 
 func luidColumn() column.Column[deviceRow] {
 	return column.Text("luid", "The Windows adapter identifier, in hex; NULL on Linux.",
 		func(d deviceRow) (string, error) {
-			a, err := d.luid()
-			return hex.EncodeToString(a.luid[:]), err
+			a, err := d.Adapter()
+			return hex.EncodeToString(a.LUID[:]), err
 		})
 }
 
 func nodeMaskColumn() column.Column[deviceRow] {
 	return column.Integer("luid_device_node_mask", "", "The device's node within that adapter; NULL on Linux.",
 		func(d deviceRow) (uint32, error) {
-			a, err := d.luid()
-			return a.nodeMask, err
+			a, err := d.Adapter()
+			return a.NodeMask, err
 		})
 }
 
-// attributeColumn shows an attribute as the driver gives it.
-func attributeColumn(name string, a cudasrc.Attribute) column.Column[deviceRow] {
+// attributeColumn shows an attribute as the driver gives it, unless that is below least.
+func attributeColumn(name string, a cudasrc.Attribute, least int) column.Column[deviceRow] {
 	info, _ := a.Info()
-	return column.Integer(name, info.Unit, info.Description, func(d deviceRow) (int, error) { return d.attribute(a) })
+	return column.Integer(name,
+		info.Unit, info.Description, func(d deviceRow) (int, error) { return d.Measure(a, least) })
 }
 
 // measure reads an attribute for which 0 can only mean that the driver does not know.
 func (d deviceRow) measure(a cudasrc.Attribute) (int, error) {
-	n, err := d.attribute(a)
+	n, err := d.Measure(a, 0)
 	if err != nil {
 		return 0, err
 	}
@@ -119,8 +121,8 @@ func megahertz(a cudasrc.Attribute) func(deviceRow) (int, error) {
 }
 
 func (d deviceRow) capability() (c capability, err error) {
-	if c.major, err = d.attribute(attrComputeMajor); err == nil {
-		c.minor, err = d.attribute(attrComputeMinor)
+	if c.major, err = d.Measure(attrComputeMajor, 1); err == nil {
+		c.minor, err = d.Measure(attrComputeMinor, 0)
 	}
 	return c, err
 }
@@ -148,7 +150,7 @@ func (d deviceRow) teraflops() (float64, error) {
 }
 
 func (d deviceRow) bandwidth() (float64, error) {
-	if integrated, err := d.attribute(attrIntegrated); err != nil {
+	if integrated, err := d.Attribute(attrIntegrated); err != nil {
 		return 0, err
 	} else if integrated != 0 {
 		return 0, column.ErrUnknown
@@ -162,35 +164,34 @@ func (d deviceRow) bandwidth() (float64, error) {
 }
 
 func (d deviceRow) gpuUUID() (string, error) {
-	own, physical, slice, err := d.identity()
-	if err != nil || !slice {
-		return "GPU-" + own, err
+	id, err := d.Identity()
+	if err != nil || !id.Slice {
+		return "GPU-" + id.Own, err
 	}
-	if uuid, err := askNVML(d.nvml, d.device, (*nvml.GPU).UUID); err == nil {
+	if uuid, err := askNVML(d, (*verdict.GPU).UUID); err == nil {
 		return uuid, nil
 	}
-	if physical == own {
+	if id.Physical == id.Own {
 		return "", column.ErrUnknown
 	}
-	return "GPU-" + physical, nil
+	return "GPU-" + id.Physical, nil
 }
 
 func (d deviceRow) freeMemory() (int64, error) {
-	uuid, err := d.uuid()
+	uuid, err := d.UUID()
 	if err != nil {
 		return 0, err
 	}
-	memory, err := askNVML(d.nvml, d.device, func(g *nvml.GPU) (nvml.Memory, error) {
+	return askNVML(d, func(g *verdict.GPU) (int64, error) {
 		if whole, _ := g.UUID(); whole == uuid {
-			return g.Memory()
+			return g.FreeMemory()
 		}
 		parts, _ := g.Slices()
 		for _, slice := range parts {
 			if own, _ := slice.UUID(); own == uuid {
-				return slice.Memory()
+				return slice.FreeMemory()
 			}
 		}
-		return nvml.Memory{}, column.ErrUnknown
+		return 0, column.ErrUnknown
 	})
-	return memory.Free, err
 }

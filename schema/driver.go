@@ -7,7 +7,7 @@
 package schema
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -15,6 +15,7 @@ import (
 	"github.com/gpusql/gpusql/cudasrc"
 	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/watchdog"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -51,28 +52,27 @@ func driverTable() definition {
 			from(management, libraryState.release)),
 		column.Integer("gpu_count", "GPUs", "Physical GPUs that NVML counts.", from(management, libraryState.found)),
 	}
-	t := cs.Table("gpu_driver", "Always one row: the driver's versions, or why it does not work.")
+	t := cs.Table("gpu_driver", table.Recorded|table.Compared|table.Summary,
+		"Always one row: the driver's versions, or why it does not work.")
 	wants := func(request table.Request, names ...string) (wanted bool) {
 		for _, name := range names {
 			wanted = wanted || request.Columns.Has(t.Index(name))
 		}
 		return wanted
 	}
-	scan := func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
+	scan := func(r *liveReading, request table.Request) (findings, error) {
 		d := &driverRow{liveReading: r}
 		var both sync.WaitGroup
 		// CUDA tells its version without being started, which takes 100 ms.
-		if start := wants(request, "cuda_status", "cuda_error", "device_count"); start || wants(request, "cuda_version", "cuda_library") {
-			both.Go(func() { d.cudaState = r.cudaState(ctx, start) })
+		start := wants(request, "cuda_status", "cuda_error", "device_count")
+		if start || wants(request, "cuda_version", "cuda_library") {
+			both.Go(func() { d.cudaState = r.cudaState(start) })
 		}
 		if wants(request, "nvml_status", "nvml_error", "nvml_library", "driver_version", "gpu_count") {
-			d.nvmlState = r.nvmlState(ctx)
+			d.nvmlState = r.nvmlState()
 		}
 		both.Wait()
-		if errors.Is(ctx.Err(), context.Canceled) {
-			return nil, ctx.Err()
-		}
-		return cs.Rows([]*driverRow{d}, 0, request, always)
+		return findings{rows: cs.Rows([]*driverRow{d}, 0, request, nil)}, nil
 	}
 	return definition{Table: t, live: scan}
 }
@@ -98,53 +98,58 @@ func (s libraryState) status() (string, error) {
 		return "ok", nil
 	case notFound(s.err):
 		return "not_found", nil
-	case errors.Is(s.err, errHung):
+	case errors.Is(s.err, watchdog.ErrTimeout):
 		return "timeout", nil
 	default:
 		return "error", nil
 	}
 }
 
-func (r *liveReading) cudaState(ctx context.Context, start bool) libraryState {
-	s, err := within(ctx, r, &r.cuda, func() (libraryState, error) {
-		return r.libraries.At("cuda").Get(func() (s libraryState, err error) {
-			driver, err := cudasrc.Load()
-			if err != nil {
-				return s, err
-			}
-			s.path = driver.Library()
-			if major, minor, err := driver.Version(); err == nil && major > 0 {
-				s.version = fmt.Sprintf("%d.%d", major, minor)
-			}
-			return s, nil
-		})
+// describe asks a library about itself, once for the reading.
+func (r *liveReading) describe(name library, ask func() (libraryState, error)) libraryState {
+	s, err := r.libraries.At(name).Get(func() (libraryState, error) { return callLibrary(r, name, "describe", ask) })
+	s.err = err
+	return s
+}
+
+func (r *liveReading) cudaState(start bool) libraryState {
+	s := r.describe(cudaLibrary, func() (s libraryState, err error) {
+		driver, err := cudasrc.Load()
+		if err != nil {
+			return s, err
+		}
+		s.path = driver.Library()
+		if major, minor, err := driver.Version(); err == nil && major > 0 {
+			s.version = fmt.Sprintf("%d.%d", major, minor)
+		}
+		return s, nil
 	})
-	if s.err = err; err == nil && start {
-		devices, err := within(ctx, r, &r.cuda, r.devices)
+	if s.err == nil && start {
+		devices, err := r.devices()
 		s.count, s.err = len(devices), err
 	}
 	return s
 }
 
-func (r *liveReading) nvmlState(ctx context.Context) libraryState {
-	s, err := within(ctx, r, &r.nvml, func() (libraryState, error) {
-		return r.libraries.At("nvml").Get(func() (s libraryState, err error) {
-			library, err := nvml.Load()
-			if err != nil {
-				return s, err
-			}
-			s.path = library.Path()
-			gpus, err := r.gpus()
-			if err != nil {
-				return s, err
-			}
-			s.count = len(gpus)
-			if s.version, err = library.DriverVersion(); nvml.Withheld(err) {
-				err = nil
-			}
+func (r *liveReading) nvmlState() libraryState {
+	m, startErr := r.gpus()
+	if errors.Is(startErr, watchdog.ErrTimeout) {
+		return libraryState{err: startErr}
+	}
+	s := r.describe(nvmlLibrary, func() (s libraryState, err error) {
+		library, err := nvml.Load()
+		if err != nil {
 			return s, err
-		})
+		}
+		if s.path = library.Path(); startErr != nil {
+			return s, nil
+		}
+		s.version, err = library.DriverVersion()
+		if nvml.Failed(err) {
+			return s, err
+		}
+		return s, nil
 	})
-	s.err = err
+	s.count, s.err = len(m.GPUs), cmp.Or(startErr, s.err)
 	return s
 }

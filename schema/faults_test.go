@@ -1,102 +1,165 @@
 package schema
 
 import (
-	"errors"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/snapshot"
 	"github.com/gpusql/gpusql/internal/testenv"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-// TestEveryCallFails fails the first driver call of a scan, then the second, and
-// so on. Whatever comes back must be true: a value as it is without the fault,
-// a NULL or a missing row that is accounted for, or a driver error.
+// faulty is the GPU, and the device, whose calls TestEveryCallFails fails.
+const faulty = 1
+
+// TestEveryCallFails fails the first driver call on one GPU, then the second, and
+// so on, and judges the exact outcome of a whole reading. tests/faults adds hangs.
 func TestEveryCallFails(t *testing.T) {
-	// Two GPUs and two links keep it quick.
-	small := []string{"cuda_devices = 2", "nvmlDeviceGetCount_v2 = 2", "nvmlDeviceGetNvLinkState * = !3", "nvmlDeviceGetNvLinkState * [01] = 1"}
-	codes := map[string][]int{"cu": {801, 800, 46, 999}, "nvml": {3, 4, 15, 999}} // not supported, no permission, lost, unknown
+	// Three GPUs with two links each keep it quick. The fake's first memory call has other figures than the second.
+	small := []string{
+		"cuda_devices = 3", "nvmlDeviceGetCount_v2 = 3", "nvmlDeviceGetMemoryInfo * = !13",
+		"nvmlDeviceGetNvLinkState * = !3", "nvmlDeviceGetNvLinkState * [01] = 1",
+	}
+	sliced := []string{
+		"cuda_devices = 2", "nvmlDeviceGetCount_v2 = 2", "nvmlDeviceGetMemoryInfo * = !13", "nvmlDeviceGetMigMode 1 = 1 1",
+		"nvmlDeviceGetMaxMigDeviceCount 1 = 2", "nvmlDeviceGetMigDeviceHandleByIndex 1 1 =", "nvmlDeviceGetUUID 1.1 = MIG-b1",
+		"nvmlDeviceGetComputeRunningProcesses 1.1 = 4000001:5",
+	}
 	outcomes := 0
-	for machine, rules := range map[string][]string{"node": small, "mig": {"cuda_devices = 1"}} {
-		m := testenv.Play(t, machine, rules...)
-		fresh := func() table.Source { return pin(Live(func(l *live) { l.now = func() time.Time { return demoTime } })) }
-		scan(t, fresh(), "gpus", "gpu_index") // NVML starts only once in a process
-		for _, def := range snapshot.Recordable(declared().schema) {
-			if machine == "mig" && !slices.Contains([]string{"devices", "mig_devices", "gpu_processes"}, def.Name) {
+	for _, run := range []struct {
+		machine string
+		rules   []string
+		calls   string
+		needs   table.Tag
+		codes   []int // not offered, no permission, about the GPU, unknown
+	}{
+		{"node", small, `^nvmlDeviceGet\w+ 1\b`, table.NeedsNVML, []int{3, 4, 15, 16, 999}},
+		{"mig", sliced, `^nvmlDeviceGet(\w+ 1\.|\w*Mig\w+ 1)`, table.NeedsNVML, []int{3, 4, 15, 16, 999}},
+		{"node", small, `^cuDevice(GetAttribute 1 (1|13|75|200)$|(Get[^A]|Can|Total|Primary)\w+ 1\b)`, table.NeedsCUDA, []int{801, 46, 999}},
+	} {
+		m := testenv.Play(t, run.machine, run.rules...)
+		truth := record(t, run.needs)
+		calls := slices.Compact(slices.Sorted(slices.Values(m.Calls())))
+		t.Setenv("FAKE_GPU_LOG", "")
+		for _, call := range calls {
+			if !regexp.MustCompile(run.calls).MatchString(call) || regexp.MustCompile(`NvLinkState 1 ([3-9]|\d\d)`).MatchString(call) {
 				continue
 			}
-			rules := rules
-			if def.Name == "attributes" || def.Name == "properties" { // hundreds of calls, the same for each device
-				rules = []string{"cuda_devices = 1"}
-			}
-			m.Become(machine, rules...)
-			t.Setenv("FAKE_GPU_LOG", m.Log())
-			m.Calls()
-			truth := scan(t, fresh(), def.Name, "*")
-			t.Setenv("FAKE_GPU_LOG", "")
-			for _, call := range slices.Compact(slices.Sorted(slices.Values(m.Calls()))) {
-				for _, code := range codes[map[bool]string{true: "cu", false: "nvml"}[strings.HasPrefix(call, "cu")]] {
-					m.Become(machine, append(rules, fmt.Sprintf("%s = !%d", call, code))...)
-					if complaint := judge(t, fresh(), def, truth, code); complaint != "" {
-						t.Errorf("%s with %s = !%d: %s", def.Name, call, code, complaint)
-					}
-					outcomes++
+			for _, code := range run.codes {
+				m.Become(run.machine, append(run.rules, fmt.Sprintf("%s = !%d", call, code))...)
+				for _, complaint := range judge(truth, record(t, run.needs), call, code) {
+					t.Errorf("with %s = !%d: %s", call, code, complaint)
 				}
+				outcomes++
 			}
 		}
 	}
-	if t.Logf("%d outcomes", outcomes); outcomes < 2000 {
+	if t.Logf("%d outcomes", outcomes); outcomes < 400 {
 		t.Error("too few calls were seen")
 	}
 }
 
-func judge(t *testing.T, source table.Source, def table.Table, truth []string, code int) (complaint string) {
-	rows, err := try(t, source, def.Name, "*")
-	if err != nil {
-		if _, driver := errors.AsType[*table.DriverError](err); !driver || !strings.Contains(err.Error(), ": error ") || def.Name == "gpu_driver" {
-			return "an unclear error: " + err.Error()
-		}
-		return ""
-	}
-	notOffered := code == 3 || code == 4 || code == 801
-	switch def.Name {
-	case "gpu_health", "gpu_null_reasons": // their rows are reports of the fault
-		if def.Name == "gpu_health" && !notOffered && len(rows) == 0 {
-			return "a failing GPU passed for healthy"
-		}
-		return ""
-	case "gpus", "gpu_metrics":
-		nulls := strings.Count(strings.Join(rows, "\n"), "NULL")
-		reasons := slices.DeleteFunc(scan(t, source, "gpu_null_reasons", "table_name"), func(name string) bool { return name != def.Name })
-		if len(rows) != len(truth) || nulls > len(reasons) {
-			return fmt.Sprintf("%d rows with %d NULLs, and %d reasons", len(rows), nulls, len(reasons))
-		}
-	}
-	// "Not supported" is also how a driver says that there is no such link or slice.
-	if len(rows) < len(truth) && !notOffered && !slices.ContainsFunc(scan(t, source, "gpus", "status"), func(s string) bool { return s != "ok" }) {
-		return "rows are missing, and every GPU is ok"
-	}
-	for _, row := range rows {
-		if !slices.ContainsFunc(truth, func(want string) bool { return trueOrNull(def, row, want, notOffered) }) {
-			return "an invented value in " + row
-		}
-	}
-	return ""
+// record reads all of a library's tables in one reading.
+func record(t *testing.T, needs table.Tag) map[string]snapshot.Recording {
+	tables := slices.DeleteFunc(snapshot.Usual(declared().schema), func(t table.Table) bool { return !t.Is(needs) })
+	source := Live(func(l *live) { l.now = func() time.Time { return demoTime } })
+	s, err := snapshot.Take(t.Context(), source, tables, false)
+	testenv.Must(t, err)
+	return s.Tables
 }
 
-func trueOrNull(def table.Table, row, want string, notOffered bool) bool {
-	wanted := strings.Split(want, "|")
-	for i, cell := range strings.Split(row, "|") {
-		name := def.Columns[i].Name
-		report := strings.HasSuffix(name, "status") || strings.HasSuffix(name, "error")
-		oneLinkLess := notOffered && (cell == "NV1" || name == "nvlink_count" && cell == "1")
-		if cell != wanted[i] && cell != "NULL" && !report && !oneLinkLess {
+// statusAfter is the status of a GPU on which just this call fails.
+func statusAfter(call string, code int) string {
+	handle := strings.Contains(call, "HandleByIndex_v2")
+	switch {
+	case regexp.MustCompile(`P2PStatus|CommonAncestor|Affinity|MaxClock|Threshold|EccMode`).MatchString(call): // no part of the exam
+		return "ok"
+	case code == 15:
+		return "lost"
+	case handle && code == 4:
+		return "forbidden"
+	case code == 16, handle, code == 999 && (call == "nvmlDeviceGetUUID 1" || call == "nvmlDeviceGetMemoryInfo_v2 1"):
+		return "error"
+	default:
+		return "ok"
+	}
+}
+
+func judge(truth, got map[string]snapshot.Recording, call string, code int) (complaints []string) {
+	complain := func(format string, args ...any) { complaints = append(complaints, fmt.Sprintf(format, args...)) }
+	// "Not supported" is also how a driver says that there is no such link, slice or attribute.
+	notOffered := code == 3 || code == 801
+	status := "ok"
+	if gpus, ok := got["gpus"]; ok {
+		status = gpus.Rows[faulty].Values[declared().tables["gpus"].Index("status")].String()
+		if want := statusAfter(call, code); status != want {
+			complain("the status is %s, not %s", status, want)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(got)) {
+		def, recording := declared().tables[name], got[name]
+		if recording.Failure != "" {
+			complain("%s failed: %s", name, recording.Failure)
+		}
+		for _, g := range recording.Gaps {
+			if g.Index != faulty && (def.shape != rowPerPair || status != "ok") {
+				complain("%s blames number %d", name, g.Index)
+			}
+		}
+		if def.shape == 0 && def.Is(table.NeedsNVML) { // its rows are reports
+			continue
+		}
+		lacksRows := slices.ContainsFunc(recording.Gaps, func(g gap.Gap) bool { return g.Column == "" })
+		for _, want := range truth[name].Rows {
+			at := slices.IndexFunc(recording.Rows, func(row table.Row) bool { return sameThing(def, row, want) })
+			switch {
+			case at < 0 && (!involved(def, want) || def.shape == rowPerGPU || !lacksRows && !notOffered):
+				complain("%s lacks a row, and does not say so: %v", name, want.Values)
+			case at >= 0 && status != "ok" && involved(def, want) && def.shape > rowPerGPU:
+				complain("%s has a row of a GPU that is %s", name, status)
+			case at >= 0:
+				for i, v := range recording.Rows[at].Values {
+					c := def.Columns[i].Name
+					excused := v.Type() == table.Null || c == "status" || c == "error" || notOffered && def.shape == rowPerPair
+					if v != want.Values[i] && (!excused || !involved(def, want)) {
+						complain("%s.%s is %v, not %v", name, c, v, want.Values[i])
+					}
+				}
+			}
+		}
+	}
+	named := false
+	for _, row := range got["gpu_health"].Rows {
+		named = true
+		if row.Values[numberColumn].Int() != faulty {
+			complain("gpu_health blames another GPU: %v", row.Values)
+		}
+	}
+	if status != "ok" && !named {
+		complain("a GPU that is %s passed for healthy", status)
+	}
+	return complaints
+}
+
+// sameThing reports whether two rows are about one thing.
+func sameThing(def definition, a, b table.Row) bool {
+	for _, name := range []string{"gpu_index", "ordinal", "peer_gpu_index", "peer_ordinal", "link_index", "pid", "id"} {
+		if at := def.Index(name); at >= 0 && a.Values[at] != b.Values[at] {
 			return false
 		}
 	}
-	return true
+	at := def.Index("mig_uuid") // the faulty GPU has one slice, and may not tell its UUID
+	return at < 0 || involved(def, b) || a.Values[at] == b.Values[at]
+}
+
+// involved reports whether a row is about the faulty GPU.
+func involved(def definition, row table.Row) bool {
+	peer := max(def.Index("peer_gpu_index"), def.Index("peer_ordinal"), numberColumn)
+	return row.Values[numberColumn].Int() == faulty || row.Values[peer].Int() == faulty
 }

@@ -32,6 +32,10 @@ func functions() []function {
 			Name: "gpu_attribute", Arguments: []string{"ordinal", "attribute"},
 			Description: "One attribute of a device, by id or by its name here, in the driver or in the runtime, in any letter case.",
 		}, gpuAttribute},
+		{table.Function{
+			Name: "gpu_unread", Arguments: []string{"table_name", "gpu_index"},
+			Description: "Why a list such as gpu_processes may lack rows of that GPU; NULL if it has them all.",
+		}, gpuUnread},
 		constant("format_bytes", "A size in binary units, such as 79.2 GiB.", formatBytes, "n"),
 		constant("version_compare", "-1, 0 or 1 as version a is older than, the same as or newer than b, part by part. Quote them: 535.10 as a number is 535.1.", versionCompare, "a", "b"),
 		constant("gpusql_version", "gpusql's own version.", func([]table.Value) (table.Value, error) { return table.TextValue(version.Number), nil }),

@@ -7,12 +7,10 @@
 package schema
 
 import (
-	"errors"
 	"strconv"
 	"strings"
 
 	"github.com/gpusql/gpusql/schema/internal/column"
-	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -21,67 +19,60 @@ const errNoError column.Absence = "the GPU has no error"
 func gpusColumns() column.List[gpuRow] {
 	return append(gpuKeys(table.Identity, gpuRow.gpu),
 		column.Text("name", "The product name.", gpuRow.Name),
-		column.Text("status", "ok, lost, timeout or error.",
-			func(g gpuRow) (string, error) { return statusOf(g.Probe()), nil }),
-		column.Text("error", "What went wrong, unless the status is ok.", func(g gpuRow) (string, error) {
-			if err := g.Probe(); err != nil {
-				return err.Error(), nil
-			}
-			return "", errNoError
-		}),
+		column.Text("status", "ok; lost, timeout or error; or forbidden, if this process may not open the GPU.",
+			func(g gpuRow) (string, error) { return string(g.verdict().Status), nil }).Examined(column.Never),
+		column.Text("error", "What went wrong, unless the status is ok.", gpuRow.cause).Examined(column.Never),
 		column.Text("pci_address", "The PCI address as sysfs spells it.", gpuRow.PCIAddress),
 		architectureColumn(gpuRow.capability),
 		capabilityColumn(gpuRow.capability),
 		smArchColumn(gpuRow.capability),
-		totalBytesColumn(gpuRow.Memory),
+		totalBytesColumn[gpuRow](),
 		column.Text("serial", "The board's serial number.", gpuRow.Serial),
 		column.Text("vbios_version", "The firmware's version.", gpuRow.VBIOS),
 		column.Integer("minor_number", "", "The N of /dev/nvidiaN.", gpuRow.MinorNumber),
-		column.Integer("numa_node", "", "The host's NUMA node nearest the GPU.", gpuRow.NUMANode),
+		// These two are facts of the host, which NVML takes 15 ms to look up.
+		column.Integer("numa_node", "", "The host's NUMA node nearest the GPU.",
+			gpuRow.NUMANode).Examined(column.Never),
 		column.Text("cpu_list", "The nearest CPUs, as taskset -c takes them.", func(g gpuRow) (string, error) {
 			cpus, err := g.CPUs()
 			return ranges(cpus), err
-		}),
+		}).Examined(column.Never),
 		column.Boolean("persistence_mode", "The driver stays loaded when nothing uses the GPU.",
 			gpuRow.PersistenceMode),
 		column.Text("compute_mode", "Who may create contexts: default, exclusive_process or prohibited.",
 			gpuRow.ComputeMode),
 		column.Boolean("mig_mode", "MIG is on.", gpuRow.MIGMode),
-		column.Boolean("ecc_mode", "Error correction is on.", gpuRow.ECCMode),
+		column.Boolean("ecc_mode", "Error correction is on.", gpuRow.ECCMode).Examined(column.Costly),
 		column.Real("power_limit_watts", "W", "The power limit in force.", gpuRow.PowerLimit),
 		column.Real("default_power_limit_watts", "W", "The power limit at boot.", gpuRow.DefaultPowerLimit),
 		column.Real("min_power_limit_watts", "W", "The lowest limit that can be set.", gpuRow.MinPowerLimit),
 		column.Real("max_power_limit_watts", "W", "The highest limit that can be set.", gpuRow.MaxPowerLimit),
-		column.Integer("max_sm_clock_mhz", "MHz", "Top clock of the multiprocessors.", gpuRow.MaxSMClock),
-		column.Integer("max_memory_clock_mhz", "MHz", "Top clock of the memory.", gpuRow.MaxMemoryClock),
+		column.Integer("max_sm_clock_mhz", "MHz", "Top clock of the multiprocessors.",
+			gpuRow.MaxSMClock).Examined(column.Costly),
+		column.Integer("max_memory_clock_mhz", "MHz", "Top clock of the memory.",
+			gpuRow.MaxMemoryClock).Examined(column.Costly),
 		column.Integer("max_pcie_generation", "", "The best PCIe generation that the GPU and its slot allow.",
 			gpuRow.MaxPCIeGeneration),
 		column.Integer("max_pcie_width", "lanes", "The most PCIe lanes that the GPU and its slot allow.",
 			gpuRow.MaxPCIeWidth),
 		column.Integer("slowdown_temperature_celsius", "°C", "Where the hardware starts to slow itself.",
-			gpuRow.SlowdownTemperature),
+			gpuRow.SlowdownTemperature).Examined(column.Costly),
 		column.Integer("shutdown_temperature_celsius", "°C", "Where the GPU turns itself off.",
-			gpuRow.ShutdownTemperature),
+			gpuRow.ShutdownTemperature).Examined(column.Costly),
 	)
 }
 
 func gpusTable() definition {
 	cs := gpusColumns()
-	t := cs.Table("gpus", "A row per physical GPU, a lost one too: identity, modes and limits.")
-	return definition{Table: t, live: onePerGPU(cs, table.Only(t.Index("status"))|table.Only(t.Index("error")))}
+	return onePerGPU(cs.Table("gpus", table.NeedsNVML|table.Recorded|table.Compared|table.Roster,
+		"A row per physical GPU, a lost one too: identity, modes and limits."), cs)
 }
 
-func statusOf(failure error) string {
-	switch {
-	case failure == nil:
-		return "ok"
-	case errors.Is(failure, nvml.ErrLost):
-		return "lost"
-	case errors.Is(failure, nvml.ErrTimeout):
-		return "timeout"
-	default:
-		return "error"
+func (g gpuRow) cause() (string, error) {
+	if err := g.verdict().Cause; err != nil {
+		return err.Error(), nil
 	}
+	return "", errNoError
 }
 
 func (g gpuRow) capability() (c capability, err error) {

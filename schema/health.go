@@ -6,13 +6,13 @@
 package schema
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/verdict"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -34,22 +34,21 @@ func healthTable() definition {
 		column.Text("message", "What was found, and what to do.",
 			func(p problem) (string, error) { return p.message, nil }),
 	)
-	scan := func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
-		// Some rules compare GPUs, so all are examined whatever was asked for.
-		exams, err := eachGPU(ctx, r, table.Request{}, func(g *nvml.GPU) ([]*exam, error) { return []*exam{examine(g)}, nil })
+	scan := func(r *liveReading, request table.Request) (f findings, err error) {
+		m, err := r.gpus()
 		if err != nil {
-			return nil, err
+			return f, err
 		}
-		var rows []table.Row
+		// Some rules compare GPUs, so all are examined whatever was asked for.
+		exams := verdict.Each(m.GPUs, findProblems)
 		for _, e := range exams {
 			e.compareWith(exams)
-			r.vouch(e.GPU)
-			own, _ := cs.Rows(e.problems, e.Index, request, always)
-			rows = append(rows, own...)
+			f.rows = append(f.rows, cs.Rows(e.problems, e.Index, request, nil)...)
 		}
-		return rows, nil
+		return f, nil
 	}
-	return definition{Table: cs.Table("gpu_health", "A row per problem found, and none on a sound machine."), live: scan}
+	t := cs.Table("gpu_health", table.NeedsNVML|table.Recorded, "A row per problem found, and none on a sound machine.")
+	return definition{Table: t, live: scan, exam: func(_ column.Exam, g *nvml.GPU) { examine(g) }}
 }
 
 // exam is one GPU's examination.
@@ -74,47 +73,62 @@ func (e *exam) report(rule, severity, format string, args ...any) {
 // made is itself reported, unless the GPU simply has no such thing.
 func fact[T any](e *exam, read func() (T, error)) T {
 	value, err := read()
-	switch {
-	case err == nil, errors.Is(err, nvml.ErrNotOffered):
-	case errors.Is(err, nvml.ErrNoPermission):
+	if err != nil && !errors.Is(err, nvml.ErrNotOffered) {
 		e.report("unreadable", severityWarning, "a check could not be made: %s", nvml.Reason(err))
-	default:
-		e.report("unreadable", severityError, "a check could not be made: %s", nvml.Reason(err))
 	}
 	return value
 }
 
-func examine(g *nvml.GPU) *exam {
-	e := &exam{GPU: g}
-	if g.Probe() == nil {
-		e.checkMemory()
-		e.checkClocks()
-		e.checkLinks()
-		fact(e, e.Processes) // a GPU that cannot say who uses it would look idle
-		if action := fact(e, g.RecoveryAction); action != "" {
-			e.report("recovery_needed", severityError, "the driver asks for %s", action)
-		}
-		e.model, e.vbios = fact(e, g.Name), fact(e, g.VBIOS)
+// memoryFact is fact for the state of the memory, without which a GPU cannot be trusted with work.
+func memoryFact[T any](e *exam, read func() (T, error)) T {
+	if value, err := read(); nvml.Failed(err) {
+		e.report("unreadable", severityError, "a check could not be made: %s", nvml.Reason(err))
+		return value
 	}
-	if failure := g.Failure(); failure != nil {
-		e = &exam{GPU: g}
-		e.report("gpu_"+statusOf(failure), severityError, "%v", failure)
+	return fact(e, read)
+}
+
+func findProblems(g *verdict.GPU) *exam {
+	e, v := &exam{GPU: g.GPU}, g.Verdict()
+	switch {
+	case v.Status == verdict.OK:
+		return examine(g.GPU)
+	case v.Status == verdict.Forbidden:
+		e.report("gpu_forbidden", severityWarning, "%v", v.Cause)
+	case errors.Is(v.Cause, nvml.ErrResetRequired):
+		e.report("recovery_needed", severityError, "%v", v.Cause)
+	default:
+		e.report("gpu_"+string(v.Status), severityError, "%v", v.Cause)
 	}
 	return e
 }
 
+func examine(g *nvml.GPU) *exam {
+	e := &exam{GPU: g}
+	e.checkMemory()
+	e.checkClocks()
+	e.checkLinks()
+	if _, err := g.Processes(); err != nil { // a GPU that cannot say who uses it would look idle
+		e.report("unreadable", severityWarning, "its processes cannot be listed: %s", nvml.Reason(err))
+	}
+	if action := fact(e, g.RecoveryAction); action != "" {
+		e.report("recovery_needed", severityError, "the driver asks for %s", action)
+	}
+	e.model, e.vbios = fact(e, g.Name), fact(e, g.VBIOS)
+	return e
+}
+
 func (e *exam) checkMemory() {
-	if n := fact(e, e.UncorrectedErrors); n > 0 {
+	if n := memoryFact(e, e.UncorrectedErrors); n > 0 {
 		e.report("ecc_uncorrected", severityError, "%d uncorrected memory errors since the driver was loaded: reset the GPU", n)
 	}
-	rows := fact(e, e.RemappedRows)
-	if rows.Pending {
+	if memoryFact(e, e.RemapPending) {
 		e.report("row_remap_pending", severityError, "a bad memory row waits to be replaced: reset the GPU")
 	}
-	if rows.Failed {
+	if memoryFact(e, e.RemapFailed) {
 		e.report("row_remap_failed", severityError, "a bad memory row could not be replaced: the GPU needs service")
 	}
-	if fact(e, e.RetiredPagesPending) {
+	if memoryFact(e, e.RetiredPagesPending) {
 		e.report("retired_pages_pending", severityError, "a bad memory page waits to be retired: reset the GPU")
 	}
 }

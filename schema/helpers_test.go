@@ -85,3 +85,11 @@ type oneReading struct {
 func pin(source table.Source) oneReading { return oneReading{source, source.Read()} }
 
 func (o oneReading) Read() table.Reading { return o.reading }
+
+// expectStart checks the first columns of a table's only row, so that a new column breaks no test.
+func expectStart(t *testing.T, source table.Source, name, want string) {
+	t.Helper()
+	if rows := scan(t, source, name, "*"); len(rows) != 1 || !strings.HasPrefix(rows[0]+"|", want+"|") {
+		t.Errorf("%s:\ngot  %s\nwant %s", name, rows, want)
+	}
+}

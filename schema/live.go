@@ -3,31 +3,35 @@ package schema
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/lazy"
+	"github.com/gpusql/gpusql/schema/internal/cuda"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/internal/proc"
+	"github.com/gpusql/gpusql/schema/internal/verdict"
+	"github.com/gpusql/gpusql/schema/internal/watchdog"
 	"github.com/gpusql/gpusql/schema/table"
 )
+
+// DefaultTimeout is how long a scan waits for the driver, unless [DriverTimeout] says otherwise.
+const DefaultTimeout = 30 * time.Second
 
 // An Option adjusts [Live].
 type Option func(*live)
 
 // DriverTimeout sets how long a scan waits for the driver, unless its context
-// has a deadline. The default is 30 seconds.
+// has a deadline. A call on one GPU is given up after half of that time.
 func DriverTimeout(d time.Duration) Option { return func(l *live) { l.timeout = d } }
 
 // Live returns this machine, read in the calling process. CUDA and NVML are each
 // loaded by the first scan that needs them. A call that hangs is left behind
-// with its thread, and the scan fails at the deadline.
+// with its thread, and the process does not make it again until it has returned.
 func Live(options ...Option) table.Source {
-	l := &live{timeout: 30 * time.Second, procRoot: "/proc", now: time.Now, hostname: os.Hostname, userName: proc.Process.User}
+	l := &live{timeout: DefaultTimeout, procRoot: "/proc", now: time.Now, hostname: os.Hostname, userName: proc.UserName}
 	for _, option := range options {
 		option(l)
 	}
@@ -41,10 +45,10 @@ type live struct {
 	procRoot string
 	now      func() time.Time
 	hostname func() (string, error)
-	userName func(proc.Process) string
+	userName func(uid string) string
 
-	spent    atomic.Bool // see Spent
-	answered atomic.Bool // some GPU has answered NVML
+	spent  atomic.Bool // see Spent
+	worked atomic.Bool // NVML's GPUs have answered some reading without a fault
 }
 
 func (*live) Schema() table.Schema { return declared().schema }
@@ -54,82 +58,102 @@ func (*live) Schema() table.Schema { return declared().schema }
 func (l *live) Spent() bool { return l.spent.Load() }
 
 func (l *live) Read() table.Reading {
-	r := &liveReading{
-		live:    l,
-		cuda:    watch{library: "libcuda.so.1"},
-		nvml:    watch{library: "libnvidia-ml.so.1"},
-		devices: sync.OnceValues(startCUDA),
-		gpus:    sync.OnceValues(startNVML),
-	}
-	return &reading{declarations: declared(), machine: r.scan}
+	r := &liveReading{live: l, declarations: declared(), workedBefore: l.worked.Load()}
+	return &reading{declarations: r.declarations, machine: r.scan}
 }
 
-// liveReading remembers what the drivers told one statement.
+// liveReading remembers what the machine told one statement.
 type liveReading struct {
 	*live
-	cuda, nvml watch
-	devices    func() ([]*device, error)
-	gpus       func() ([]*nvml.GPU, error)
+	*declarations
+	clock        watchdog.Clock
+	workedBefore bool
 
-	identifying sync.Once
+	cudaDevices lazy.Value[[]*cuda.Device]
+	nvmlGPUs    lazy.Value[*verdict.Machine]
+	identities  lazy.Value[map[string]*verdict.GPU]
+	libraries   lazy.Map[library, libraryState]
 	readAt      lazy.Value[time.Time]
-	libraries   lazy.Map[string, libraryState]
-	vouched     lazy.Map[int, bool] // the GPUs that this reading has called sound
-	processes   lazy.Map[int, proc.Process]
+	local       lazy.Map[localQuestion, any]
 }
 
-func (r *liveReading) scan(ctx context.Context, def definition, request table.Request) ([]table.Row, error) {
-	if _, ok := ctx.Deadline(); !ok {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, r.timeout)
-		defer cancel()
-	}
-	rows, err := def.live(ctx, r, request)
-	switch {
-	case err == nil, errors.Is(err, context.Canceled):
-		return rows, err
-	case notFound(err):
-		err = fmt.Errorf("%w. To try gpusql without a GPU, use --demo (GPUSQL_FROM=demo)", err)
-	default:
-		r.spent.Store(true)
-	}
-	return nil, &table.DriverError{Err: err}
+// liveScan reads a table from the machine. Every wait in it is bounded by the reading's clock.
+type liveScan func(*liveReading, table.Request) (findings, error)
+
+// findings is a scan's rows, and the reasons for what they lack.
+type findings struct {
+	rows    []table.Row
+	lacking []lack
 }
 
-func notFound(err error) bool {
-	return errors.Is(err, cudasrc.ErrNotFound) || errors.Is(err, nvml.ErrNotFound)
+// lack is a NULL, or with no column some rows that are missing.
+type lack struct {
+	gpu    *verdict.GPU // or else
+	device *cuda.Device
+	column string
+	err    error
+	// misleading is set if a query could take it for "none" or "nothing wrong".
+	misleading bool
 }
 
-var errHung = errors.New("did not answer")
-
-// watch remembers that a library hung, so that a reading waits for it only once.
-type watch struct {
-	library string
-	hung    atomic.Pointer[error]
+func joined(parts []findings) (all findings) {
+	for _, part := range parts {
+		all.rows, all.lacking = append(all.rows, part.rows...), append(all.lacking, part.lacking...)
+	}
+	return all
 }
 
-// within runs work, which calls into w's library, until ctx ends.
-func within[T any](ctx context.Context, r *liveReading, w *watch, work func() (T, error)) (value T, err error) {
-	if hung := w.hung.Load(); hung != nil {
-		return value, *hung
+func (r *liveReading) scan(ctx context.Context, def definition, request table.Request) ([]table.Row, []gap.Gap, error) {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		deadline = time.Now().Add(r.timeout)
 	}
-	began := time.Now()
-	value, err = lazy.Await(ctx, work)
-	if err != nil && !notFound(err) {
-		r.spent.Store(true)
+	r.clock.Start(deadline)
+	var gaps []gap.Gap
+	// A scan that is cancelled goes on unseen until its deadline, so that the reading keeps only true answers.
+	cancelled, stop := withoutDeadline(ctx)
+	defer stop()
+	rows, err := lazy.Await(cancelled, func() ([]table.Row, error) {
+		found, err := def.live(r, request)
+		if err == nil && def.Is(table.NeedsNVML) {
+			err = r.checkDriver(def)
+		}
+		if err != nil {
+			return nil, err
+		}
+		gaps = found.gaps(def.Name)
+		return found.rows, nil
+	})
+	if err != nil {
+		return nil, nil, err
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		hung := fmt.Errorf("%s %w within %v: the driver is hung (look for Xid in dmesg), or slow to start (raise --driver-timeout, GPUSQL_DRIVER_TIMEOUT)",
-			w.library, errHung, time.Since(began).Round(100*time.Millisecond))
-		w.hung.Store(&hung)
-		return value, hung
-	}
-	return value, err
+	return rows, gaps, nil
 }
 
-// half gives a part of a scan half of the time that is left, so that the scan
-// can go on without it.
-func half(ctx context.Context) (context.Context, context.CancelFunc) {
-	deadline, _ := ctx.Deadline()
-	return context.WithTimeout(ctx, time.Until(deadline)/2)
+// withoutDeadline returns a context that ends only if ctx is cancelled. At its
+// deadline the scan ends by itself, and can say what did not answer.
+func withoutDeadline(ctx context.Context) (context.Context, func() bool) {
+	derived, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	return derived, context.AfterFunc(ctx, func() {
+		if errors.Is(ctx.Err(), context.Canceled) {
+			cancel()
+		}
+	})
+}
+
+func (f findings) gaps(name string) (gaps []gap.Gap) {
+	for _, l := range f.lacking {
+		if !l.misleading {
+			continue
+		}
+		g := gap.Gap{Table: name, Column: l.column, Reason: nvml.Reason(l.err)}
+		if l.gpu != nil {
+			g.Index = int64(l.gpu.Index)
+			g.UUID, _ = l.gpu.UUID()
+		} else {
+			g.Index, g.Device = int64(l.device.Ordinal()), true
+		}
+		gaps = append(gaps, g)
+	}
+	return gaps
 }

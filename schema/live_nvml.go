@@ -1,114 +1,18 @@
 package schema
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/plausible"
+	"github.com/gpusql/gpusql/schema/internal/verdict"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-func startNVML() ([]*nvml.GPU, error) {
-	library, err := nvml.Load()
-	if err != nil {
-		return nil, err
-	}
-	if err := library.Start(); err != nil {
-		return nil, err
-	}
-	return library.GPUs()
-}
-
-// visit runs work on all the GPUs at once. A GPU that takes more than half the
-// time left is abandoned, and work runs on it again, to use what it did answer.
-func visit[T any](ctx context.Context, r *liveReading, gpus []*nvml.GPU, work func(*nvml.GPU) (T, error)) ([]T, error) {
-	type outcome struct {
-		at    int
-		value T
-		err   error
-	}
-	outcomes := make(chan outcome, len(gpus))
-	for i, g := range gpus {
-		go func() {
-			value, err := work(g)
-			outcomes <- outcome{i, value, err}
-		}()
-	}
-	patience, cancel := half(ctx)
-	defer cancel()
-	values, errs, done := make([]T, len(gpus)), make([]error, len(gpus)), make([]bool, len(gpus))
-	for waiting := len(gpus); waiting > 0; waiting-- {
-		select {
-		case o := <-outcomes:
-			values[o.at], errs[o.at], done[o.at] = o.value, o.err, true
-		case <-patience.Done():
-			waiting = 0
-		}
-	}
-	for i, g := range gpus {
-		if !done[i] {
-			g.Abandon()
-		}
-	}
-	for i, g := range gpus {
-		if !done[i] {
-			values[i], errs[i] = work(g)
-		}
-		if g.Failure() != nil {
-			r.spent.Store(true)
-		} else {
-			r.answered.Store(true)
-		}
-	}
-	for i, err := range errs {
-		if err != nil {
-			return nil, fmt.Errorf("GPU %d: %w", gpus[i].Index, err)
-		}
-	}
-	if errors.Is(ctx.Err(), context.Canceled) {
-		return nil, ctx.Err()
-	}
-	return values, nil
-}
-
-// eachGPU visits the GPUs that a request admits, in a table that starts with
-// gpu_index and gpu_uuid, and joins what work returns.
-func eachGPU[T any](ctx context.Context, r *liveReading, request table.Request, work func(*nvml.GPU) ([]T, error)) ([]T, error) {
-	answeredBefore := r.answered.Load()
-	all, err := within(ctx, r, &r.nvml, r.gpus)
-	if err != nil {
-		return nil, err
-	}
-	chosen := slices.DeleteFunc(slices.Clone(all), func(g *nvml.GPU) bool {
-		return !column.Admits(request, 0, table.IntValue(int64(g.Index)))
-	})
-	results, err := visit(ctx, r, chosen, work)
-	if gone := driverGone(all); gone != nil && answeredBefore {
-		return nil, gone
-	}
-	return slices.Concat(results...), err
-}
-
-// driverGone returns an error if every GPU fails for no known reason. Then it is
-// the driver that has gone from under us, as when a container loses its devices.
-func driverGone(gpus []*nvml.GPU) (err error) {
-	for _, g := range gpus {
-		if err = g.Failure(); statusOf(err) != "error" || nvml.Withheld(err) {
-			return nil
-		}
-	}
-	return err
-}
-
-// vouch notes that the reading has told its statement that a GPU is sound.
-func (r *liveReading) vouch(g *nvml.GPU) {
-	if g.Failure() == nil {
-		_, _ = r.vouched.At(g.Index).Get(func() (bool, error) { return true, nil })
-	}
-}
+// A table starts with gpu_index or ordinal, and in NVML's gpu_uuid comes next.
+const numberColumn, uuidColumn = 0, 1
 
 // gpuKeys returns the two columns that NVML's tables start with. traits is
 // table.Identity, unless the rows come and go and are not worth comparing.
@@ -121,69 +25,80 @@ func gpuKeys[R any](traits table.Trait, gpu func(R) *nvml.GPU) column.List[R] {
 	}
 }
 
-// onePerGPU makes the scan of a table in which every GPU keeps its row, with
-// NULL for whatever cannot be read. verdict holds the columns that say whether it is sound.
-func onePerGPU(cs column.List[gpuRow], verdict table.ColumnSet) liveScan {
-	return func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
-		return eachGPU(ctx, r, request, func(g *nvml.GPU) ([]table.Row, error) {
-			if request.Columns&verdict != 0 {
-				defer r.vouch(g)
-			}
-			items := []gpuRow{{g, r}}
-			suspect := false
-			rows, err := cs.Rows(items, g.Index, request, func(err error) bool {
-				suspect = suspect || !nvml.Withheld(err)
-				return true
-			})
-			if suspect && g.Probe() != nil { // its status may have been read before this showed
-				return cs.Rows(items, g.Index, request, always)
-			}
-			return rows, err
-		})
+// chosen returns the GPUs whose gpu_index a request admits.
+func chosen(m *verdict.Machine, request table.Request) []*verdict.GPU {
+	return slices.DeleteFunc(slices.Clone(m.GPUs), func(g *verdict.GPU) bool {
+		return !column.Admits(request, numberColumn, table.IntValue(int64(g.Index)))
+	})
+}
+
+// eachGPU makes a table's scan from a function that gives one GPU's rows.
+func eachGPU(rowsOf func(*liveReading, *verdict.GPU, table.Request) findings) liveScan {
+	return func(r *liveReading, request table.Request) (findings, error) {
+		m, err := r.gpus()
+		if err != nil {
+			return findings{}, err
+		}
+		return joined(verdict.Each(chosen(m, request), func(g *verdict.GPU) findings { return rowsOf(r, g, request) })), nil
 	}
 }
 
-// gpuRow is what a row of gpus or gpu_metrics is about.
+// gpuRow is what a row of gpus or gpu_metrics is about. In the exam it has only its GPU.
 type gpuRow struct {
 	*nvml.GPU
+	verdict func() verdict.Verdict
 	reading *liveReading
 }
 
 func (g gpuRow) gpu() *nvml.GPU { return g.GPU }
 
-// eachSoundGPU is eachGPU for a table in which a lost or hung GPU has no rows.
-// Those must not pass for "none", so it is an error if the GPU has just been
-// called sound, or if the fault is the whole driver's.
-func eachSoundGPU[T any](ctx context.Context, r *liveReading, request table.Request, list func(*nvml.GPU) ([]T, error)) ([]T, error) {
-	items, err := eachGPU(ctx, r, request, func(g *nvml.GPU) (items []T, err error) {
-		if g.Probe() == nil {
-			items, err = list(g)
-		}
-		if g.Failure() == nil {
-			return items, err
-		}
-		if vouched, _ := r.vouched.At(g.Index).Get(func() (bool, error) { return false, nil }); vouched {
-			return nil, fmt.Errorf("it failed in the middle of this statement: %w", g.Failure())
-		}
-		return nil, nil
+// onePerGPU defines a table in which every GPU keeps its row, with NULL for
+// whatever cannot be read. Unless the table itself shows the status, a NULL that
+// is due to a faulty GPU is a gap: max() and WHERE would pass over it unseen.
+func onePerGPU(t table.Table, cs column.List[gpuRow]) definition {
+	scan := eachGPU(func(r *liveReading, g *verdict.GPU, request table.Request) (f findings) {
+		f.rows = cs.Rows([]gpuRow{{g.GPU, g.Verdict, r}}, g.Index, request, func(name string, err error) {
+			misleading := !t.Is(table.Roster) && !column.Absent(err) && nvml.Failed(err) &&
+				(nvml.SpeaksOfGPU(err) || g.Verdict().Status != verdict.OK)
+			f.lacking = append(f.lacking, lack{gpu: g, column: name, err: err, misleading: misleading})
+		})
+		return f
 	})
-	if err != nil {
-		return nil, err
-	}
-	all, _ := r.gpus()
-	return items, driverGone(all)
+	exam := func(which column.Exam, g *nvml.GPU) { cs.Examine(which, gpuRow{GPU: g}) }
+	return definition{Table: t, shape: rowPerGPU, live: scan, exam: exam}
 }
 
-// manyPerGPU makes the scan of a table that lists things a sound GPU has. A call
-// that fails for no known reason is an error, lest it pass for "none".
-func manyPerGPU[R any](cs column.List[R], list func(*nvml.GPU) ([]R, error)) liveScan {
-	return func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
-		return eachSoundGPU(ctx, r, request, func(g *nvml.GPU) ([]table.Row, error) {
-			items, err := list(g)
-			if err != nil {
-				return nil, err
-			}
-			return cs.Rows(items, g.Index, request, nvml.Withheld)
-		})
+// manyPerGPU defines a table that lists things which a GPU has. list may return
+// some of them with an error. In the exam its reading is nil.
+func manyPerGPU[R any](t table.Table, cs column.List[R], list func(*liveReading, *nvml.GPU) ([]R, error)) definition {
+	scan := eachGPU(func(r *liveReading, g *verdict.GPU, request table.Request) findings {
+		if err := g.Verdict().Err(); err != nil {
+			return listed(g, cs, nil, err, request)
+		}
+		items, err := list(r, g.GPU)
+		return listed(g, cs, items, err, request)
+	})
+	exam := func(which column.Exam, g *nvml.GPU) {
+		items, _ := list(nil, g)
+		for _, item := range items {
+			cs.Examine(which, item)
+		}
 	}
+	return definition{Table: t, shape: listPerGPU, live: scan, exam: exam}
+}
+
+// listed reads the rows of a GPU's list. incomplete is why there may be more.
+func listed[R any](g *verdict.GPU, cs column.List[R], items []R, incomplete error, request table.Request) (f findings) {
+	if incomplete != nil {
+		f.lacking = []lack{{gpu: g, err: incomplete, misleading: true}}
+	}
+	noted := map[string]bool{}
+	f.rows = cs.Rows(items, g.Index, request, func(name string, err error) {
+		failed := !column.Absent(err) && nvml.Failed(err)
+		if (failed || errors.Is(err, plausible.ErrImpossible)) && !noted[name] {
+			noted[name] = true
+			f.lacking = append(f.lacking, lack{gpu: g, column: name, err: err, misleading: failed})
+		}
+	})
+	return f
 }

@@ -11,33 +11,24 @@ import (
 	"time"
 
 	"github.com/gpusql/gpusql/schema/internal/column"
-	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
-
-const errReserveUnknown column.Absence = "this driver counts its reserve as used"
 
 func metricsColumns() column.List[gpuRow] {
 	moving := column.List[gpuRow]{
 		column.Time("read_at", "When the statement first read this table.", func(g gpuRow) (time.Time, error) {
 			return g.reading.readAt.Get(func() (time.Time, error) { return g.reading.now(), nil })
-		}),
+		}).Examined(column.Never),
 		column.Integer("utilization_percent", "percent", "Share of the last sample period in which a kernel ran.",
 			gpuRow.Utilization),
 		column.Integer("memory_utilization_percent", "percent",
 			"Share of that period in which memory was read or written; not how full it is.",
 			gpuRow.MemoryUtilization),
-		totalBytesColumn(gpuRow.Memory),
-		usedBytesColumn(gpuRow.Memory),
-		freeBytesColumn(gpuRow.Memory),
+		totalBytesColumn[gpuRow](),
+		usedBytesColumn[gpuRow](),
+		freeBytesColumn[gpuRow](),
 		column.Integer("reserved_memory_bytes", "bytes", "Memory that the driver keeps for itself.",
-			func(g gpuRow) (int64, error) {
-				m, err := g.Memory()
-				if err == nil && !m.HasReserved {
-					err = errReserveUnknown
-				}
-				return m.Reserved, err
-			}),
+			gpuRow.ReservedMemory),
 		column.Integer("temperature_celsius", "°C", "Temperature of the die.", gpuRow.Temperature),
 		column.Real("power_watts", "W", "The board's power draw.", gpuRow.Power),
 		column.Real("energy_joules", "J", "Energy used since the driver was loaded.", gpuRow.Energy),
@@ -74,13 +65,13 @@ func metricsColumns() column.List[gpuRow] {
 		column.Integer("lifetime_ecc_uncorrected_errors", "", "Memory errors not corrected, across reboots.",
 			gpuRow.LifetimeUncorrectedErrors),
 		column.Integer("remapped_rows_correctable", "rows", "Memory rows replaced after corrected errors.",
-			remapped(func(r nvml.RemappedRows) int64 { return r.Correctable })),
+			gpuRow.CorrectableRemaps),
 		column.Integer("remapped_rows_uncorrectable", "rows", "Memory rows replaced after uncorrected errors.",
-			remapped(func(r nvml.RemappedRows) int64 { return r.Uncorrectable })),
+			gpuRow.UncorrectableRemaps),
 		column.Boolean("row_remap_pending", "A row waits for a reset to be replaced.",
-			remapped(func(r nvml.RemappedRows) bool { return r.Pending })),
+			gpuRow.RemapPending),
 		column.Boolean("row_remap_failed", "A row could not be replaced.",
-			remapped(func(r nvml.RemappedRows) bool { return r.Failed })),
+			gpuRow.RemapFailed),
 		column.Boolean("retired_pages_pending", "A bad page waits for a reset; GPUs before Ampere.",
 			gpuRow.RetiredPagesPending),
 		column.Integer("pcie_width", "lanes", "PCIe lanes in use.", gpuRow.PCIeWidth),
@@ -93,24 +84,26 @@ func metricsColumns() column.List[gpuRow] {
 
 func metricsTable() definition {
 	cs := metricsColumns()
-	return definition{Table: cs.Table("gpu_metrics", "A row per physical GPU: use, memory, heat, power, clocks and error counts, read afresh by each statement."), live: onePerGPU(cs, 0)}
+	return onePerGPU(cs.Table("gpu_metrics", table.NeedsNVML|table.Recorded|table.Compared,
+		"A row per physical GPU: use, memory, heat, power, clocks and error counts, read afresh by each statement."), cs)
 }
 
-func remapped[V any](field func(nvml.RemappedRows) V) func(gpuRow) (V, error) {
-	return column.Pick(gpuRow.RemappedRows, field)
+// hasMemory is a GPU or a MIG slice.
+type hasMemory interface {
+	TotalMemory() (int64, error)
+	UsedMemory() (int64, error)
+	FreeMemory() (int64, error)
 }
 
-func totalBytesColumn[R any](read func(R) (nvml.Memory, error)) column.Column[R] {
+func totalBytesColumn[R hasMemory]() column.Column[R] {
 	return column.Integer("total_memory_bytes", "bytes", "All memory, the driver's reserve included, as in nvidia-smi.",
-		column.Pick(read, func(m nvml.Memory) int64 { return m.Total }))
+		R.TotalMemory)
 }
 
-func usedBytesColumn[R any](read func(R) (nvml.Memory, error)) column.Column[R] {
-	return column.Integer("used_memory_bytes", "bytes", "Memory in use.",
-		column.Pick(read, func(m nvml.Memory) int64 { return m.Used })).With(table.Volatile)
+func usedBytesColumn[R hasMemory]() column.Column[R] {
+	return column.Integer("used_memory_bytes", "bytes", "Memory in use.", R.UsedMemory).With(table.Volatile)
 }
 
-func freeBytesColumn[R any](read func(R) (nvml.Memory, error)) column.Column[R] {
-	return column.Integer("free_memory_bytes", "bytes", "Memory free.",
-		column.Pick(read, func(m nvml.Memory) int64 { return m.Free })).With(table.Volatile)
+func freeBytesColumn[R hasMemory]() column.Column[R] {
+	return column.Integer("free_memory_bytes", "bytes", "Memory free.", R.FreeMemory).With(table.Volatile)
 }

@@ -17,9 +17,10 @@ func migTable() definition {
 		column.Integer("gpu_instance_id", "", "Its GPU instance.", (*nvml.GPU).GPUInstanceID),
 		column.Integer("compute_instance_id", "", "Its compute instance within that.", (*nvml.GPU).ComputeInstanceID),
 		column.Integer("multiprocessor_count", "multiprocessors", "Its multiprocessors.", (*nvml.GPU).Multiprocessors),
-		totalBytesColumn((*nvml.GPU).Memory),
-		usedBytesColumn((*nvml.GPU).Memory),
-		freeBytesColumn((*nvml.GPU).Memory),
+		totalBytesColumn[*nvml.GPU](),
+		usedBytesColumn[*nvml.GPU](),
+		freeBytesColumn[*nvml.GPU](),
 	)
-	return definition{Table: cs.Table("mig_devices", "A row per MIG slice."), live: manyPerGPU(cs, (*nvml.GPU).Slices)}
+	t := cs.Table("mig_devices", table.NeedsNVML|table.Recorded|table.Compared, "A row per MIG slice.")
+	return manyPerGPU(t, cs, func(_ *liveReading, g *nvml.GPU) ([]*nvml.GPU, error) { return g.Slices() })
 }

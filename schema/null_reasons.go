@@ -1,56 +1,83 @@
-// gpu_null_reasons says why each NULL in gpus and gpu_metrics is one. In one
-// statement it explains the very reading that those tables show.
+// gpu_null_reasons says why each NULL in gpus and gpu_metrics is one. For NVML's
+// lists it names each GPU whose rows are left out, with a NULL column_name, and
+// each column in which a call failed or gave an impossible value.
+//
+// It scans those tables whole and keeps only their reasons. So in one statement
+// it explains the very reading that they show.
 //
 //	SELECT reason FROM gpu_null_reasons WHERE column_name = 'fan_percent';
+//	SELECT gpu_index, table_name, reason FROM gpu_null_reasons WHERE column_name IS NULL;
 
 package schema
 
 import (
 	"context"
+	"fmt"
 
+	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-type nullCell struct {
-	gpu                   *nvml.GPU
-	table, column, reason string
+type nullReason struct {
+	table string
+	lack
 }
 
 func nullReasonsTable() definition {
-	cs := column.List[nullCell]{
-		column.Text("table_name", "gpus or gpu_metrics.", func(n nullCell) (string, error) { return n.table, nil }),
-		column.Text("column_name", "The column that is NULL.",
-			func(n nullCell) (string, error) { return n.column, nil }),
+	cs := column.List[nullReason]{
+		column.Text("table_name", "The table, such as gpu_metrics.",
+			column.Field(func(n nullReason) string { return n.table })),
+		column.Text("column_name", "The column that is NULL. It is NULL itself if rows of the GPU are left out.",
+			func(n nullReason) (string, error) { return column.OrNull(n.column) }),
 	}
-	cs = append(cs, gpuKeys(0, func(n nullCell) *nvml.GPU { return n.gpu })...)
-	cs = append(cs, column.Text("reason", "The driver's call and its answer, or another cause.", func(n nullCell) (string, error) { return n.reason, nil }))
-	scan := func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
-		gpus, metrics := gpusColumns(), metricsColumns()
-		return eachGPU(ctx, r, table.Request{}, func(g *nvml.GPU) ([]table.Row, error) {
-			explain := func() []nullCell {
-				return append(nullCells(gpuRow{g, r}, "gpus", gpus), nullCells(gpuRow{g, r}, "gpu_metrics", metrics)...)
+	cs = append(cs, gpuKeys(0, func(n nullReason) *nvml.GPU { return n.gpu.GPU })...)
+	cs = append(cs, column.Text("reason", "The driver's call and its answer, or another cause.",
+		column.Field(func(n nullReason) string { return nvml.Reason(n.err) })))
+	scan := func(r *liveReading, request table.Request) (f findings, err error) {
+		m, err := r.gpus()
+		if err != nil {
+			return f, err
+		}
+		reasons := make([][]nullReason, len(m.GPUs))
+		for _, def := range r.ordered {
+			if def.shape == 0 {
+				continue
 			}
-			cells := explain()
-			if g.Failure() != nil { // its error column may have been read before this showed
-				cells = explain()
+			found, err := def.live(r, table.Request{Columns: table.AllColumns &^ def.With(table.Hidden|table.Secret)})
+			if err != nil {
+				return f, err
 			}
-			return cs.Rows(cells, g.Index, request, always)
-		})
+			for _, l := range found.lacking {
+				reasons[l.gpu.Index] = append(reasons[l.gpu.Index], nullReason{def.Name, l})
+			}
+		}
+		for index, own := range reasons {
+			f.rows = append(f.rows, cs.Rows(own, index, request, nil)...)
+		}
+		return f, nil
 	}
-	return definition{Table: cs.Table("gpu_null_reasons", "A row per NULL in gpus and gpu_metrics, with its cause."), live: scan}
+	t := cs.Table("gpu_null_reasons", table.NeedsNVML|table.Recorded,
+		"A row per NULL in gpus and gpu_metrics, and per thing that NVML's lists lack, with its cause.")
+	return definition{Table: t, live: scan}
 }
 
-func nullCells(g gpuRow, name string, cs column.List[gpuRow]) []nullCell {
-	var cells []nullCell
-	for _, c := range cs {
-		if c.Is(table.Hidden) {
-			continue
-		}
-		if _, err := c.Read(g); err != nil {
-			cells = append(cells, nullCell{g.GPU, name, c.Name, nvml.Reason(err)})
+// gpuUnread is the function gpu_unread. Unlike gpu_null_reasons it needs only the list itself, also in a snapshot.
+func gpuUnread(ctx context.Context, r *reading, args []table.Value) (table.Value, error) {
+	def := r.tables[args[0].String()]
+	index, ok := wholeNumber(args[1])
+	if def.shape != listPerGPU && def.shape != rowPerPair || !ok {
+		return table.Value{}, fmt.Errorf("gpu_unread takes one of NVML's lists and a gpu_index, as in %s",
+			"gpu_unread('gpu_processes', 0)")
+	}
+	var gaps []gap.Gap
+	key := table.Constraint{Column: numberColumn, Value: table.IntValue(index)}
+	_, err := r.Scan(gap.Collect(ctx, &gaps), table.Request{Table: def.Name, Equal: []table.Constraint{key}})
+	for _, g := range gaps {
+		if g.Index == index {
+			return table.TextValue(g.Reason), nil
 		}
 	}
-	return cells
+	return table.Value{}, err
 }

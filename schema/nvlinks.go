@@ -28,5 +28,6 @@ func nvlinksTable() definition {
 			nvml.Link.RecoveryErrors).With(table.Volatile),
 		column.Integer("crc_errors", "", "Packets that arrived damaged.", nvml.Link.CRCErrors).With(table.Volatile),
 	)
-	return definition{Table: cs.Table("nvlinks", "A row per NVLink of each GPU."), live: manyPerGPU(cs, (*nvml.GPU).Links)}
+	t := cs.Table("nvlinks", table.NeedsNVML|table.Recorded|table.Compared, "A row per NVLink of each GPU.")
+	return manyPerGPU(t, cs, func(_ *liveReading, g *nvml.GPU) ([]nvml.Link, error) { return g.Links() })
 }

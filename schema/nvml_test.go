@@ -1,28 +1,37 @@
 package schema
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/gpusql/gpusql/internal/testenv"
+	"github.com/gpusql/gpusql/schema/table"
 )
 
-var nvmlTables = []string{"gpus", "gpu_metrics", "gpu_processes", "mig_devices", "nvlinks", "gpu_topology", "gpu_health", "gpu_null_reasons"}
+func nvmlTables() (names []string) {
+	for _, t := range declared().schema.Tables {
+		if t.Is(table.NeedsNVML) {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}
 
 func TestRecordedH100Live(t *testing.T) {
 	testenv.Play(t, "h100")
 	const key = "0|GPU-11111111-2222-3333-4444-555566667777|"
-	expect(t, "gpus", "*", key+"NVIDIA H100 80GB HBM3|ok|NULL|0000:00:06.0|Hopper|9.0|sm_90|85520809984|0000000000001|96.00.DA.00.0C|0|NULL|0-15|"+
+	expectStart(t, Live(), "gpus", key+"NVIDIA H100 80GB HBM3|ok|NULL|0000:00:06.0|Hopper|9.0|sm_90|85520809984|0000000000001|96.00.DA.00.0C|0|NULL|0-15|"+
 		"1|default|0|1|700.0|700.0|200.0|700.0|1980|2619|5|16|89|95")
 	source := Live(func(l *live) { l.now = func() time.Time { return demoTime.In(time.FixedZone("", 3600)) } })
 	want := key + "2026-01-31T12:00:00.000Z|0|0|85520809984|3407872|85014085632|503316480|34|70.125|2074.122|NULL|345|2619|0|gpu_idle|0|0|NULL|5|0|0|0|0|0|0|0|0|0|NULL|16"
-	if got := scan(t, source, "gpu_metrics", "*")[0]; got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
-	}
+	expectStart(t, source, "gpu_metrics", want)
 	expect(t, "gpu_metrics", "pcie_tx_kb_s pcie_rx_kb_s", "723|604")
 	expect(t, "nvlinks", "*")
 	expect(t, "gpu_health", "*")
@@ -30,7 +39,7 @@ func TestRecordedH100Live(t *testing.T) {
 
 func TestNVMLTablesNeverStartCUDA(t *testing.T) {
 	m := testenv.Play(t, "node")
-	for _, name := range nvmlTables {
+	for _, name := range nvmlTables() {
 		scan(t, Live(), name, "*")
 	}
 	scan(t, Live(), "gpu_driver", "driver_version gpu_count cuda_version")
@@ -118,7 +127,7 @@ func TestContainerLosesItsGPUs(t *testing.T) {
 		source := Live()
 		scan(t, source, "gpu_metrics", "*")
 		m.Become("node", rule)
-		for _, name := range nvmlTables {
+		for _, name := range nvmlTables() {
 			if rows, err := try(t, source, name, "*"); err == nil || !strings.Contains(err.Error(), "999") {
 				t.Errorf("%s: %v, %v", name, rows, err)
 			}
@@ -205,7 +214,7 @@ func TestHealthRules(t *testing.T) {
 		"GetNvLinkState 3 4 = 0":              "nvlink_down|warning",
 		"GetNvLinkState 3 * = 0":              "nvlink_down|warning",
 		"GetCurrentClocks*Reasons 3 = 0x08":   "hardware_slowdown|warning",
-		"GetComputeRunningProcesses 3 = !999": "unreadable|error",
+		"GetComputeRunningProcesses 3 = !999": "unreadable|warning",
 		"GetGpuFabricInfo 3 = 2 0":            "fabric_registration|error",
 		"GetGpuFabricInfo 3 = 3 999":          "fabric_registration|error",
 		"GetVbiosVersion 3 = 96.00.74.00.01":  "vbios_mismatch|warning",
@@ -242,17 +251,112 @@ func TestNVMLStartsWhileCUDADoes(t *testing.T) {
 	}
 }
 
-func TestMissingRowsNeverPassForAnIdleGPU(t *testing.T) {
-	m := testenv.Play(t, "node", "nvmlDeviceGetComputeRunningProcesses 2 = !15")
-	source := pin(Live())
-	scan(t, source, "gpus", "status")
-	if rows, err := try(t, source, "gpu_processes", "pid"); err == nil || !strings.Contains(err.Error(), "GPU 2: it failed in the middle") {
-		t.Errorf("after an ok status: %v, %v", rows, err)
-	}
-	m.Become("node", "nvmlDeviceGetHandleByIndex_v2 * = !999")
+func TestListsFailWhenNoGPUAnswers(t *testing.T) {
+	testenv.Play(t, "node", "nvmlDeviceGetHandleByIndex_v2 * = !999")
 	if rows, err := try(t, Live(), "gpu_processes", "pid"); err == nil {
 		t.Errorf("with no GPU answering: %v", rows)
 	}
-	m.Become("mig", "nvmlDeviceGetMigDeviceHandleByIndex * = !6")
+	expect(t, "gpus", "status", slices.Repeat([]string{"error"}, 8)...)
+	testenv.Play(t, "mig", "nvmlDeviceGetMigDeviceHandleByIndex * = !6")
 	expect(t, "gpu_processes", "pid")
+}
+
+func TestOtherFormsOfACallAreAsked(t *testing.T) {
+	const three, list = "nvmlDeviceGetComputeRunningProcesses 0 = 7:70 8:80 9:90", "nvmlDeviceGetComputeRunningProcesses"
+	for _, rules := range [][]string{
+		{list + "_v2 * = !3"},
+		{list + "_v2 * = !999", "v3_entry_size = 24"},
+		{list + "_v[23] * = !13"},
+	} {
+		testenv.Play(t, "h100", append([]string{three}, rules...)...)
+		expect(t, "gpu_processes", "pid used_memory_bytes", "7|70", "8|80", "9|90")
+	}
+	testenv.Play(t, "h100", "nvmlDeviceGetMemoryInfo_v2 * = !999", "nvmlDeviceGetCurrentClocksEventReasons * = !999",
+		"nvmlDeviceGetTemperature * = !26", "nvmlDeviceGetTemperatureV * 0 = 51", "nvmlDeviceGetFanSpeed_v2 * 0 = 40")
+	expect(t, "gpu_metrics", "free_memory_bytes reserved_memory_bytes throttle_reasons temperature_celsius fan_percent",
+		"85014085632|NULL|gpu_idle|51|40")
+	expect(t, "gpus", "status", "ok")
+}
+
+func TestImpossibleValuesAreNullWithAReason(t *testing.T) {
+	const wrapped = "18446744073709551614"
+	for rule, cell := range map[string]string{
+		"TotalEccErrors * 0 0 = " + wrapped:              "gpu_metrics ecc_corrected_errors",
+		"TotalEnergyConsumption * = " + wrapped:          "gpu_metrics energy_joules",
+		"MemoryInfo_v2 * = 100 10 95 " + wrapped:         "gpu_metrics used_memory_bytes",
+		"MemoryInfo_v2 * = 100 10 101 0":                 "gpu_metrics free_memory_bytes",
+		"MemoryInfo_v2 * = 0 0 0 0":                      "gpus total_memory_bytes",
+		"PcieReplayCounter * = 4294967295":               "gpu_metrics pcie_replays",
+		"UtilizationRates * = 4294967295 0":              "gpu_metrics utilization_percent",
+		"Temperature * 0 = 511":                          "gpu_metrics temperature_celsius",
+		"PowerUsage * = 4294967295":                      "gpu_metrics power_watts",
+		"RemappedRows * = 4294967294 0 0 0":              "gpu_metrics remapped_rows_correctable",
+		"CurrentClocks*Reasons * = " + wrapped:           "gpu_metrics throttle_reasons",
+		"CurrPcieLinkWidth * = 0":                        "gpu_metrics pcie_width",
+		"Name * = \xf8\x95\xa0\x81":                      "gpus name",
+		"Serial * = N/A":                                 "gpus serial",
+		"VbiosVersion * = 00.00.00.00.00":                "gpus vbios_version",
+		"EnforcedPowerLimit * = 0":                       "gpus power_limit_watts",
+		"FieldValues * 163 0 = " + wrapped:               "nvlinks crc_errors",
+		"ComputeRunningProcesses * = 4000001:" + wrapped: "gpu_processes used_memory_bytes",
+	} {
+		testenv.Play(t, "nvswitch", "nvmlDeviceGetCount_v2 = 1", "nvmlDeviceGet"+rule)
+		name, column, _ := strings.Cut(cell, " ")
+		reasons := scan(t, Live(), "gpu_null_reasons", "table_name column_name reason")
+		at := slices.IndexFunc(reasons, func(r string) bool { return strings.HasPrefix(r, name+"|"+column+"|") })
+		if got := scan(t, Live(), name, column)[0]; got != "NULL" || at < 0 || !strings.Contains(reasons[at], "impossible") {
+			t.Errorf("%s: %s, with the reasons %q", rule, got, reasons)
+		}
+		expect(t, "gpus", "status", "ok")
+	}
+	testenv.Play(t, "h100", "cuDeviceGetName * = \xff", "cuDeviceTotalMem_v2 * = "+wrapped, attribute(attrL2CacheSize, -2))
+	expect(t, "devices", "name total_memory_bytes l2_cache_bytes uuid", "NULL|NULL|NULL|GPU-11111111-2222-3333-4444-555566667777")
+}
+
+// The exam must make every call that a table could make later, or the status would miss a fault in it.
+func TestExamMakesEveryOrdinaryCall(t *testing.T) {
+	apart := regexp.MustCompile(`^nvmlDeviceGet(P2PStatus|TopologyCommonAncestor|(Cpu|Memory)Affinity|MaxClockInfo|TemperatureThreshold|EccMode) `)
+	for _, machine := range []string{"node", "mig", "dgx1", "gb10"} {
+		m := testenv.Play(t, machine)
+		source := pin(Live())
+		scan(t, source, "gpus", "status")
+		m.Calls()
+		for _, name := range nvmlTables() {
+			scan(t, source, name, "*")
+		}
+		if late := slices.DeleteFunc(m.Calls(), apart.MatchString); len(late) > 0 {
+			t.Errorf("%s: %q", machine, late)
+		}
+	}
+}
+
+func TestSlowColumnAddsItsTimeToTheDeadline(t *testing.T) {
+	testenv.Play(t, "h100", "delay nvmlDeviceGetPcieThroughput * = 20000")
+	testenv.Eventually(t, "both values within a deadline that is shorter than they take", func() bool {
+		rows, _ := try(t, Live(DriverTimeout(10*time.Millisecond)), "gpu_metrics", "pcie_tx_kb_s pcie_rx_kb_s")
+		return slices.Equal(rows, []string{"723|604"})
+	})
+}
+
+func TestStuckProcessCostsOnlyItsCommandLine(t *testing.T) {
+	testenv.Play(t, "node")
+	root := demoProc(t)
+	stuck := root + "/41200/cmdline"
+	testenv.Must(t, errors.Join(os.Remove(stuck), syscall.Mkfifo(stuck, 0o600)))
+	source := Live(DriverTimeout(time.Second), func(l *live) { l.procRoot = root })
+	rows := scan(t, source, "gpu_processes", "pid name command")
+	if rows[0] != "41200|python|NULL" || rows[1] != "41201|python|python train.py --rank 1" || source.(*live).Spent() {
+		t.Error(rows)
+	}
+	testenv.Must(t, os.WriteFile(stuck, nil, 0)) // which lets the read end
+}
+
+func TestCommandLinesFitAMessageHoweverMany(t *testing.T) {
+	testenv.Play(t, "eight", "nvmlDeviceGetComputeRunningProcesses 0 = 41200:1", "nvmlDeviceGetComputeRunningProcesses 1 = 41200-42223:1")
+	root := demoProc(t)
+	testenv.Write(t, root+"/41200/cmdline", strings.Repeat("argument\x00", 1<<20))
+	rows := scan(t, Live(func(l *live) { l.procRoot = root }), "gpu_processes", "command")
+	if len(rows[0]) != longestCommand || len(rows[1]) != allCommands/8/1024 || !strings.HasSuffix(rows[0], "…") {
+		t.Errorf("%d and %d bytes", len(rows[0]), len(rows[1]))
+	}
 }

@@ -47,7 +47,8 @@ func occupancyTable() definition {
 		argument("registers_per_thread", "registers", "Argument 3, optional: as nvcc --resource-usage prints it."),
 		argument("shared_memory_bytes", "bytes", "Argument 4, optional: static plus dynamic, per block, taking the kernel to have opted in to it."),
 	}
-	t := cs.Table("gpu_occupancy", "A table-valued function: how full a launch makes a multiprocessor. NULL outside capabilities 5.0 to 12.1.")
+	t := cs.Table("gpu_occupancy", table.NeedsCUDA,
+		"A table-valued function: how full a launch makes a multiprocessor. NULL outside capabilities 5.0 to 12.1.")
 	first := t.Index("ordinal")
 	scan := func(ctx context.Context, r *reading, request table.Request) ([]table.Row, error) {
 		args, least := [4]int{-1, -1, 0, 0}, [4]int64{0, 1, 0, 0}
@@ -72,11 +73,11 @@ func occupancyTable() definition {
 		for _, arg := range args {
 			id = (id ^ int64(arg)) * 0x100000001b3
 		}
-		row, err := cs.Row(limits.fit(launch{args[1], args[2], args[3]}), id, request.Columns, never)
+		row := cs.Row(limits.fit(launch{args[1], args[2], args[3]}), id, request.Columns, nil)
 		for _, c := range request.Equal {
 			row.Values[c.Column] = c.Value
 		}
-		return []table.Row{row}, err
+		return []table.Row{row}, nil
 	}
 	return definition{Table: t, derived: scan}
 }

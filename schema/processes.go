@@ -1,5 +1,6 @@
-// gpu_processes has a row for each process on each GPU. In a container the
-// driver may hide processes, so no rows does not prove that a GPU is idle.
+// gpu_processes has a row for each process on each GPU. NVML gives the PID and
+// the memory, and /proc the rest. In a container the driver may hide processes, so
+// no rows does not prove that a GPU is idle.
 //
 //	SELECT user_name, format_bytes(sum(used_memory_bytes)) FROM gpu_processes GROUP BY 1;
 //	SELECT gpu_index, pid, command FROM gpu_processes WHERE slurm_job_id IS NULL;
@@ -7,90 +8,130 @@
 package schema
 
 import (
-	"context"
-	"errors"
+	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
-	"github.com/gpusql/gpusql/internal/lazy"
 	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/internal/proc"
+	"github.com/gpusql/gpusql/schema/internal/watchdog"
 	"github.com/gpusql/gpusql/schema/table"
+)
+
+const (
+	// longestCommand is where a command line is cut. One can be megabytes long.
+	longestCommand = 4096
+	// allCommands is what a machine's command lines may take together, which is half of a worker's message.
+	allCommands = 8 << 20
 )
 
 type processRow struct {
 	nvml.Process
-	on      *nvml.GPU
-	reading *liveReading
-}
-
-// local returns a reader of one fact from /proc.
-func local[V comparable](field func(proc.Process) V) func(processRow) (V, error) {
-	return func(p processRow) (V, error) {
-		process, _ := p.reading.processes.At(p.PID).Get(func() (proc.Process, error) { return proc.Lookup(p.reading.procRoot, p.PID), nil })
-		return column.OrNull(field(process))
-	}
+	on         *nvml.GPU
+	neighbours int // the processes on that GPU
+	reading    *liveReading
 }
 
 func processesTable() definition {
 	cs := append(gpuKeys(0, func(p processRow) *nvml.GPU { return p.on }),
 		column.Integer("pid", "", "The process id; in a container it may be the host's.",
-			func(p processRow) (int, error) { return p.PID, nil }),
+			column.Field(func(p processRow) int { return p.PID })),
 		column.Text("type", "compute, graphics or mps; with commas between if several.",
-			func(p processRow) (string, error) { return strings.Join(p.Types, ","), nil }),
+			column.Field(func(p processRow) string { return strings.Join(p.Types, ",") })),
 		column.Integer("used_memory_bytes", "bytes", "GPU memory that it holds; NULL under WSL2.",
 			processRow.UsedMemory),
+	)
+	for _, c := range []column.Column[processRow]{
 		column.Text("name",
 			"The kernel's short name for it. This and the next six are NULL if it cannot be seen from here.",
 			local(func(p proc.Process) string { return p.Name })),
 		column.Text("user_name", "Its user, or the user's number if that has no name here.", processRow.userName),
-		column.Text("command", "Its command line. Snapshots leave it out unless asked.",
-			local(func(p proc.Process) string { return p.Command })).With(table.Secret),
+		column.Text("command", "Its command line, cut with … at 4,096 bytes, or sooner among thousands of processes. "+
+			"Snapshots leave it out unless asked.", processRow.command).With(table.Secret),
 		column.Time("started_at", "When it started, to about a second.",
 			local(func(p proc.Process) time.Time { return p.Started })),
 		column.Text("container_id", "Its Docker, containerd, CRI-O or Podman container.",
 			local(func(p proc.Process) string { return p.ContainerID })),
 		column.Text("pod_uid", "Its Kubernetes pod.", local(func(p proc.Process) string { return p.PodUID })),
 		column.Integer("slurm_job_id", "", "Its Slurm job.", local(func(p proc.Process) int64 { return p.SlurmJobID })),
-		column.Text("mig_uuid", "The MIG slice that it runs on.", processRow.sliceUUID),
-	)
-	scan := func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
-		lists, err := eachSoundGPU(ctx, r, request, func(g *nvml.GPU) ([][]processRow, error) {
-			processes, err := g.Processes()
-			list := make([]processRow, len(processes))
-			for i, p := range processes {
-				list[i] = processRow{p, g, r}
-				_, _ = list[i].sliceUUID() // now, while the GPU's deadline holds
-			}
-			return [][]processRow{list}, err
-		})
-		if err != nil {
-			return nil, err
-		}
-		// /proc can block on a stuck process, which is no fault of its GPU.
-		rows, err := lazy.Await(ctx, func() (rows []table.Row, err error) {
-			for _, list := range lists {
-				if len(list) == 0 {
-					continue
-				}
-				own, err := cs.Rows(list, list[0].on.Index, request, nvml.Withheld)
-				if err != nil {
-					return nil, err
-				}
-				rows = append(rows, own...)
-			}
-			return rows, nil
-		})
-		if errors.Is(err, context.DeadlineExceeded) {
-			err = errors.New("/proc did not answer in time: a GPU process is stuck; pid, type and used_memory_bytes do not need /proc")
+	} {
+		cs = append(cs, c.Examined(column.Never))
+	}
+	cs = append(cs, column.Text("mig_uuid", "The MIG slice that it runs on.", processRow.sliceUUID))
+	t := cs.Table("gpu_processes", table.NeedsNVML|table.Recorded,
+		"A row per process and GPU: who uses it, from which container or job.")
+	return manyPerGPU(t, cs, func(r *liveReading, g *nvml.GPU) ([]processRow, error) {
+		processes, err := g.Processes()
+		rows := make([]processRow, len(processes))
+		for i, p := range processes {
+			rows[i] = processRow{p, g, len(processes), r}
 		}
 		return rows, err
-	}
-	return definition{Table: cs.Table("gpu_processes", "A row per process and GPU: who uses it, from which container or job."), live: scan}
+	})
 }
 
-func (p processRow) userName() (string, error) { return local(p.reading.userName)(p) }
+// localQuestion is something to look up on the host, and the process or user that it is about.
+type localQuestion struct{ what, about string }
+
+// lookUp asks the host once for the reading. A stuck process can block a read of
+// its command line, and a directory server a user's name; neither is a GPU's fault.
+func lookUp[T any](r *liveReading, q localQuestion, read func() T) (T, error) {
+	answer, err := r.local.At(q).Get(func() (any, error) {
+		value, err := watchdog.Call(r.clock.Part(localQuestion{what: q.what}), q, func() (T, error) { return read(), nil })
+		if err != nil {
+			err = fmt.Errorf("the lookup of %s %s %w", q.what, q.about, err)
+		}
+		return value, err
+	})
+	value, _ := answer.(T)
+	return value, err
+}
+
+func (p processRow) process() (proc.Process, error) {
+	return lookUp(p.reading, localQuestion{"process", strconv.Itoa(p.PID)}, func() proc.Process {
+		return proc.Lookup(p.reading.procRoot, p.PID)
+	})
+}
+
+// local returns a reader of one fact from /proc.
+func local[V comparable](field func(proc.Process) V) func(processRow) (V, error) {
+	return func(p processRow) (V, error) {
+		process, err := p.process()
+		if err != nil {
+			return field(process), err
+		}
+		return column.OrNull(field(process))
+	}
+}
+
+func (p processRow) userName() (string, error) {
+	uid, err := local(func(p proc.Process) string { return p.UID })(p)
+	if err != nil {
+		return "", err
+	}
+	name, err := lookUp(p.reading, localQuestion{"user", uid}, func() string { return p.reading.userName(uid) })
+	if err != nil {
+		return uid, nil // the number is as true as the name
+	}
+	return name, nil
+}
+
+func (p processRow) command() (string, error) {
+	process, err := p.process()
+	if err != nil {
+		return "", err
+	}
+	line, err := lookUp(p.reading, localQuestion{"the command line of", strconv.Itoa(p.PID)}, func() string {
+		return process.Command(longestCommand)
+	})
+	if err != nil {
+		return "", err
+	}
+	m, _ := p.reading.gpus()
+	return column.OrNull(proc.Cut(line, allCommands/len(m.GPUs)/p.neighbours))
+}
 
 func (p processRow) sliceUUID() (string, error) {
 	if p.Slice == nil {

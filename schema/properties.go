@@ -7,11 +7,13 @@
 package schema
 
 import (
+	"math"
 	"reflect"
 	"strconv"
 
 	"github.com/gpusql/gpusql/cudasrc"
 	"github.com/gpusql/gpusql/schema/internal/column"
+	"github.com/gpusql/gpusql/schema/table"
 )
 
 func propertiesTable() definition {
@@ -26,11 +28,12 @@ func propertiesTable() definition {
 	)
 	for field := range fields.Fields() {
 		if id, err := strconv.Atoi(field.Tag.Get("attribute")); err == nil {
-			cs = append(cs, attributeColumn(field.Tag.Get("json"), cudasrc.Attribute(id)))
+			cs = append(cs, attributeColumn(field.Tag.Get("json"), cudasrc.Attribute(id), math.MinInt))
 		}
 	}
 	return definition{
-		Table: cs.Table("properties", "A row per CUDA device, with every cudaDeviceProp field of CUDA 11 to 13 in CUDA's raw units."),
-		live:  onePerDevice(cs, 0),
+		Table: cs.Table("properties", table.NeedsCUDA|table.Recorded, // attributes has the same values to compare
+			"A row per CUDA device, with every cudaDeviceProp field of CUDA 11 to 13 in CUDA's raw units."),
+		live: onePerDevice(cs, 0),
 	}
 }

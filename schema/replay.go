@@ -3,40 +3,15 @@ package schema
 import (
 	"context"
 	"database/sql"
-	"embed"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"sync"
 
+	"github.com/gpusql/gpusql/internal/gap"
+	"github.com/gpusql/gpusql/internal/lazy"
 	"github.com/gpusql/gpusql/internal/snapshot"
 	"github.com/gpusql/gpusql/schema/table"
 )
-
-//go:generate go test -run Current$ . -update
-
-//go:embed demo/*.gz
-var demoFiles embed.FS
-
-// demos maps each built-in machine to its gpu_driver.source.
-var demos = map[string]string{"h100": "recorded", "h200": "recorded", "node": "simulated", "mig": "simulated"}
-
-// Demo returns a built-in machine, which needs no GPU: "h100" or "h200", both
-// recorded from real cards; "node", a simulated server with eight GPUs; or "mig",
-// a simulated GPU in three slices.
-func Demo(name string) (table.Source, error) {
-	origin, ok := demos[strings.ToLower(name)]
-	if !ok {
-		return nil, fmt.Errorf("no demo machine is named %q: there are h100, h200, mig and node", name)
-	}
-	return replay{origin, sync.OnceValues(func() (*snapshot.Snapshot, error) {
-		packed, err := demoFiles.ReadFile("demo/" + strings.ToLower(name) + ".gz")
-		if err != nil {
-			return nil, err
-		}
-		return snapshot.Unpack(packed)
-	})}, nil
-}
 
 // Snapshot returns a machine as `gpusql snapshot` recorded it. Open the file
 // with any SQLite driver; it may be closed once this returns. id is a
@@ -46,37 +21,42 @@ func Snapshot(ctx context.Context, file *sql.DB, id int64) (table.Source, error)
 	if err != nil {
 		return nil, err
 	}
-	return replay{"snapshot", func() (*snapshot.Snapshot, error) { return s, nil }}, nil
+	return &replay{origin: "snapshot", host: s.Host, load: func(t table.Table) (snapshot.Recording, error) {
+		if recording, ok := s.Tables[t.Name]; ok {
+			return recording, nil
+		}
+		return snapshot.Recording{}, errNotRecorded
+	}}, nil
 }
+
+var errNotRecorded = errors.New("was not recorded in this snapshot")
 
 // replay plays recorded rows as if they were the machine.
 type replay struct {
-	origin   string
-	snapshot func() (*snapshot.Snapshot, error)
+	origin, host string
+	load         func(table.Table) (snapshot.Recording, error)
+	loaded       lazy.Map[string, snapshot.Recording]
 }
 
-func (replay) Schema() table.Schema { return declared().schema }
+func (*replay) Schema() table.Schema { return declared().schema }
 
-func (p replay) Read() table.Reading { return &reading{declarations: declared(), machine: p.scan} }
+func (p *replay) Read() table.Reading { return &reading{declarations: declared(), machine: p.scan} }
 
-func (p replay) scan(_ context.Context, def definition, request table.Request) ([]table.Row, error) {
-	s, err := p.snapshot()
-	if err != nil {
-		return nil, err
-	}
-	recording, recorded := s.Tables[def.Name]
+func (p *replay) scan(_ context.Context, def definition, request table.Request) ([]table.Row, []gap.Gap, error) {
+	recording, err := p.loaded.At(def.Name).Get(func() (snapshot.Recording, error) { return p.load(def.Table) })
 	switch {
-	case def.Name == "gpu_driver": // always a row, and never an error
+	case def.Is(table.Summary): // always a row, and never an error
 		values := make([]table.Value, len(def.Columns))
 		if len(recording.Rows) > 0 {
 			copy(values, recording.Rows[0].Values)
 		}
-		values[def.Index("host")], values[def.Index("source")] = table.TextValue(s.Host), table.TextValue(p.origin)
-		return []table.Row{{Values: values}}, nil
-	case !recorded:
-		return nil, fmt.Errorf("%s was not recorded in this snapshot", def.Name)
+		values[def.Index("host")], values[def.Index("source")] = table.TextValue(p.host), table.TextValue(p.origin)
+		return []table.Row{{Values: values}}, nil, nil
+	case err != nil:
+		return nil, nil, fmt.Errorf("%s %w", def.Name, err)
 	case recording.Failure != "":
-		return nil, &table.DriverError{Err: fmt.Errorf("%s failed when this snapshot was taken: %s", def.Name, recording.Failure)}
+		err = fmt.Errorf("%s failed when this snapshot was taken: %s", def.Name, recording.Failure)
+		return nil, nil, &table.DriverError{Err: err}
 	}
 	var rows []table.Row
 	for _, row := range recording.Rows {
@@ -84,5 +64,5 @@ func (p replay) scan(_ context.Context, def definition, request table.Request) (
 			rows = append(rows, table.Row{ID: row.ID, Values: slices.Clone(row.Values)})
 		}
 	}
-	return rows, nil
+	return rows, recording.Gaps, nil
 }

@@ -10,29 +10,45 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/lazy"
+	"github.com/gpusql/gpusql/schema/internal/column"
+	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-// definition is a table and the way to read it: from the drivers, or else from
+// definition is a table and the way to read it: from the machine, or else from
 // other tables, in which case it works on any source.
 type definition struct {
 	table.Table
 	live    liveScan
 	derived func(context.Context, *reading, table.Request) ([]table.Row, error)
+
+	// exam makes those of the table's NVML calls that belong to an exam.
+	exam func(column.Exam, *nvml.GPU)
+	// shape is set for a table that reads its values from NVML's GPUs.
+	shape shape
 }
 
-type liveScan func(context.Context, *liveReading, table.Request) ([]table.Row, error)
+// shape says how a table's rows belong to GPUs.
+type shape int
+
+const (
+	rowPerGPU  shape = iota + 1 // every GPU keeps its row, whatever its status
+	listPerGPU                  // a GPU that is not sound has no rows
+	rowPerPair                  // nor is it in any other GPU's rows
+)
 
 type declarations struct {
 	schema    table.Schema
+	ordered   []definition
 	tables    map[string]definition
 	functions map[string]function
 }
 
-var declared = sync.OnceValue(func() *declarations {
+func declare() *declarations {
 	d := &declarations{tables: map[string]definition{}, functions: map[string]function{}}
-	for _, t := range []definition{
+	d.ordered = []definition{
 		devicesTable(),
 		attributesTable(),
 		propertiesTable(),
@@ -48,7 +64,8 @@ var declared = sync.OnceValue(func() *declarations {
 		driverTable(),
 		catalogTable(),
 		nullReasonsTable(),
-	} {
+	}
+	for _, t := range d.ordered {
 		d.schema.Tables = append(d.schema.Tables, t.Table)
 		d.tables[t.Name] = t
 	}
@@ -57,13 +74,15 @@ var declared = sync.OnceValue(func() *declarations {
 		d.functions[f.Name] = f
 	}
 	return d
-})
+}
 
-// reading is what all sources share: it checks requests, and answers functions
-// and derived tables from the rows that the machine gives.
+var declared = sync.OnceValue(declare)
+
+// reading is what all sources share: it checks requests, reports gaps, and
+// answers functions and derived tables from the rows that the machine gives.
 type reading struct {
 	*declarations
-	machine func(context.Context, definition, table.Request) ([]table.Row, error)
+	machine func(context.Context, definition, table.Request) ([]table.Row, []gap.Gap, error)
 	limits  lazy.Map[int64, multiprocessorLimits]
 }
 
@@ -80,7 +99,25 @@ func (r *reading) Scan(ctx context.Context, request table.Request) ([]table.Row,
 	if def.derived != nil {
 		return def.derived(ctx, r, request)
 	}
-	return r.machine(ctx, def, request)
+	rows, gaps, err := r.machine(ctx, def, request)
+	for _, g := range gaps {
+		if def.concerns(request, g) {
+			gap.Report(ctx, g)
+		}
+	}
+	return rows, err
+}
+
+// concerns reports whether a gap lies in what a request asks for.
+func (def definition) concerns(request table.Request, g gap.Gap) bool {
+	if g.Column == "" && def.shape == rowPerPair {
+		return true
+	}
+	if at := def.Index(g.Column); at >= 0 && !request.Columns.Has(at) {
+		return false
+	}
+	otherUUID := g.UUID != "" && !column.Admits(request, uuidColumn, table.TextValue(g.UUID))
+	return column.Admits(request, numberColumn, table.IntValue(g.Index)) && !otherUUID
 }
 
 func (r *reading) Call(ctx context.Context, name string, args []table.Value) (table.Value, error) {
@@ -97,6 +134,3 @@ func (r *reading) Call(ctx context.Context, name string, args []table.Value) (ta
 }
 
 func (*reading) Close() {}
-
-func never(error) bool  { return false }
-func always(error) bool { return true }

@@ -5,49 +5,54 @@
 package schema
 
 import (
-	"context"
+	"fmt"
 
 	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/verdict"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-type gpuPair struct{ near, far *nvml.GPU }
-
 func topologyTable() definition {
-	cs := append(gpuKeys(table.Identity, func(p gpuPair) *nvml.GPU { return p.near }),
+	cs := append(gpuKeys(table.Identity, func(p verdict.Pair) *nvml.GPU { return p.Near.GPU }),
 		column.Integer("peer_gpu_index", "", "The other GPU's number.",
-			func(p gpuPair) (int, error) { return p.far.Index, nil }),
+			func(p verdict.Pair) (int, error) { return p.Far.Index, nil }),
 		column.Text("peer_gpu_uuid", "The other GPU's UUID.",
-			func(p gpuPair) (string, error) { return p.far.UUID() }).With(table.Identity),
+			func(p verdict.Pair) (string, error) { return p.Far.UUID() }).With(table.Identity),
 		column.Text("link", "NV and a count of NVLinks; or over PCIe, from near to far: PIX, PXB, PHB, NODE, SYS.",
-			func(p gpuPair) (string, error) { return p.near.LinkTo(p.far) }),
+			aboutPair((*nvml.GPU).LinkTo)),
 		column.Integer("nvlink_count", "links", "NVLinks between the two, direct or through NVSwitches.",
-			func(p gpuPair) (int64, error) { return p.near.NVLinksTo(p.far) }),
+			aboutPair((*nvml.GPU).NVLinksTo)),
 		column.Text("p2p_status", "ok if the GPU can read the other's memory, or else why not.",
-			func(p gpuPair) (string, error) { return p.near.P2PStatus(p.far) }),
+			aboutPair((*nvml.GPU).P2PStatus)),
 	)
-	t := cs.Table("gpu_topology", "A row per ordered pair of GPUs: how they are connected.")
-	wiring := table.Only(t.Index("link")) | table.Only(t.Index("nvlink_count"))
-	scan := func(ctx context.Context, r *liveReading, request table.Request) ([]table.Row, error) {
-		// Each GPU first answers by itself, so that a hang is laid on the right one.
-		all, err := eachGPU(ctx, r, table.Request{}, func(g *nvml.GPU) ([]*nvml.GPU, error) {
-			if g.Probe() == nil && request.Columns&wiring != 0 {
-				_ = g.ProbeLinks()
-			}
-			return []*nvml.GPU{g}, nil
-		})
+	t := cs.Table("gpu_topology", table.NeedsNVML|table.Recorded|table.Compared,
+		"A row per ordered pair of GPUs: how they are connected.")
+	scan := func(r *liveReading, request table.Request) (findings, error) {
+		m, err := r.gpus()
 		if err != nil {
-			return nil, err
+			return findings{}, err
 		}
-		return manyPerGPU(cs, func(g *nvml.GPU) (pairs []gpuPair, err error) {
-			for _, far := range all {
-				if far != g && far.Failure() == nil {
-					pairs = append(pairs, gpuPair{g, far})
-				}
+		found := joined(verdict.Pairs(m, chosen(m, request), func(g *verdict.GPU, pairs []verdict.Pair) findings {
+			return listed(g, cs, pairs, nil, request)
+		}))
+		for _, g := range m.GPUs {
+			if err := g.Verdict().Err(); err != nil {
+				found.lacking = append(found.lacking, lack{gpu: g, err: err, misleading: true})
 			}
-			return pairs, nil
-		})(ctx, r, request)
+		}
+		return found, nil
 	}
-	return definition{Table: t, live: scan}
+	return definition{Table: t, shape: rowPerPair, live: scan}
+}
+
+// aboutPair names the other GPU in a failure, which may be either one's.
+func aboutPair[V any](read func(near, far *nvml.GPU) (V, error)) func(verdict.Pair) (V, error) {
+	return func(p verdict.Pair) (V, error) {
+		value, err := read(p.Near.GPU, p.Far.GPU)
+		if nvml.Failed(err) {
+			err = fmt.Errorf("asked about GPU %d, %s", p.Far.Index, nvml.Reason(err))
+		}
+		return value, err
+	}
 }

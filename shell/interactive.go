@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -25,15 +26,20 @@ type session struct {
 	told     map[string]bool
 }
 
-// Interact reads from the terminal on standard input until .quit or Ctrl-D.
+// Interact reads statements from the input until .quit or its end, and goes on
+// after an error. On a terminal it shows the greeting, and prompts with a line editor.
 func (s *Shell) Interact(greeting string) error {
+	t := &session{Shell: s, told: map[string]bool{}}
+	terminal := asTerminal(s.config.Input)
+	if terminal == nil {
+		return t.follow(s.config.Input)
+	}
 	// A Ctrl-C that falls between a query and the prompt must not end the shell.
 	strays := make(chan os.Signal, 1)
 	signal.Notify(strays, os.Interrupt)
 	defer signal.Stop(strays)
 
-	t := &session{Shell: s, told: map[string]bool{}}
-	if err := t.start(greeting); err != nil {
+	if err := t.start(terminal, greeting); err != nil {
 		return err
 	}
 	defer t.editor.Close()
@@ -57,24 +63,42 @@ func (s *Shell) Interact(greeting string) error {
 	}
 }
 
-func (t *session) start(greeting string) error {
-	screen, keys, raw := os.Stderr, &keyboard{terminal: os.Stdin}, new(readline.RawMode)
-	if t.out.terminal() {
-		screen = os.Stdout
+// follow takes lines from what is no terminal.
+func (t *session) follow(input io.Reader) error {
+	lines := bufio.NewScanner(input)
+	lines.Buffer(nil, wire.MaxMessage)
+	for lines.Scan() {
+		if !t.enter(lines.Text()) {
+			return nil
+		}
 	}
+	t.carryOut(t.splitter.Finish(), nil)
+	return lines.Err()
+}
+
+func (t *session) start(terminal *os.File, greeting string) error {
+	screen, keys := t.config.Messages, &keyboard{terminal: terminal}
+	if t.out.terminal() != nil {
+		screen = t.out.destination()
+	}
+	var cooked *readline.State
 	var err error
 	t.editor, err = readline.NewEx(&readline.Config{
 		Stdin: keys, Stdout: screen, Painter: keys, Listener: keys, AutoComplete: t,
 		HistoryLimit: historyEntries, DisableAutoSaveHistory: true, HistorySearchFold: true,
 		ForceUseInteractive: true,
-		FuncGetWidth:        func() int { return width(os.Stdin) },
-		FuncMakeRaw: func() error {
+		FuncGetWidth:        func() int { return width(terminal) },
+		FuncMakeRaw: func() (err error) {
 			fmt.Fprint(screen, pasteModeOn)
-			return raw.Enter()
+			cooked, err = readline.MakeRaw(int(terminal.Fd()))
+			return err
 		},
 		FuncExitRaw: func() error {
 			fmt.Fprint(screen, pasteModeOff)
-			return raw.Exit()
+			if cooked == nil {
+				return nil
+			}
+			return readline.Restore(int(terminal.Fd()), cooked)
 		},
 	})
 	if err != nil {
@@ -101,8 +125,17 @@ func (t *session) enter(line string) bool {
 		t.remember(strings.TrimSpace(t.typed))
 		t.splitter, t.typed = script.Splitter{}, ""
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
+	return t.carryOut(items, err)
+}
+
+// carryOut runs what has been entered, and reports whether the shell goes on. err is a fault of the text that follows.
+func (t *session) carryOut(items []script.Item, err error) bool {
+	ctx := context.Background()
+	if t.editor != nil {
+		var stop context.CancelFunc
+		ctx, stop = signal.NotifyContext(ctx, os.Interrupt)
+		defer stop()
+	}
 	switch err = errors.Join(t.execute(ctx, "", items), err); {
 	case errors.Is(err, errQuit):
 		return false
@@ -115,7 +148,7 @@ func (t *session) enter(line string) bool {
 }
 
 func (t *session) remember(entry string) {
-	if entry == "" {
+	if entry == "" || t.editor == nil {
 		return
 	}
 	_ = t.editor.SaveHistory(toEditor(entry))

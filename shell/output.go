@@ -15,29 +15,45 @@ import (
 // output is where results go, and in what form.
 type output struct {
 	settings render.Options
-	file     *os.File
+	usual    io.Writer
+	file     *os.File      // if set, it stands in for usual
 	once     bool          // file is for the next result alone
 	frame    *bytes.Buffer // if set, it collects a screenful for watch
 }
 
-func newOutput(settings render.Options) output {
-	o := output{settings: settings, file: os.Stdout}
+func newOutput(usual io.Writer, settings render.Options) output {
+	o := output{settings: settings, usual: usual}
 	if settings.Format == "" {
 		o.settings.Format = render.List
-		if o.terminal() {
+		if o.terminal() != nil {
 			o.settings.Format = render.Table
 		}
 	}
 	return o
 }
 
-func (o *output) terminal() bool { return term.IsTerminal(int(o.file.Fd())) }
+// asTerminal returns a stream if it is a terminal, and otherwise nil.
+func asTerminal(stream any) *os.File {
+	if file, ok := stream.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return file
+	}
+	return nil
+}
+
+func (o *output) terminal() *os.File { return asTerminal(o.destination()) }
+
+func (o *output) destination() io.Writer {
+	if o.file != nil {
+		return o.file
+	}
+	return o.usual
+}
 
 func (o *output) writer() io.Writer {
 	if o.frame != nil {
 		return o.frame
 	}
-	return o.file
+	return o.destination()
 }
 
 // width returns a terminal's width. Some, such as serial consoles, report 0.
@@ -50,8 +66,8 @@ func width(terminal *os.File) int {
 
 func (o *output) options() render.Options {
 	options := o.settings
-	if o.terminal() {
-		options.Terminal, options.Width = true, width(o.file)
+	if terminal := o.terminal(); terminal != nil {
+		options.Terminal, options.Width = true, width(terminal)
 		options.Color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	}
 	return options
@@ -60,7 +76,7 @@ func (o *output) options() render.Options {
 // print writes lines of text that are not a query's result.
 func (o *output) print(text string) error {
 	lines := strings.Split(text, "\n")
-	if o.terminal() {
+	if o.terminal() != nil {
 		for i, line := range lines {
 			lines[i] = render.Printable(strings.ReplaceAll(line, "\t", "    "))
 		}
@@ -84,7 +100,8 @@ func (o *output) redirect(path string, once bool) error {
 
 func (o *output) restore() error {
 	file := o.file
-	if o.file, o.once = os.Stdout, false; file == os.Stdout {
+	o.file, o.once = nil, false
+	if file == nil {
 		return nil
 	}
 	return file.Close()
@@ -97,5 +114,11 @@ func (o *output) afterResult() error {
 	return nil
 }
 
-// warn writes a message that is no result.
-func (*Shell) warn(format string, args ...any) { render.Message(os.Stderr, format, args...) }
+// warn writes a message that is no result. A screen that is redrawn has it in its frame, or it would be wiped at once.
+func (s *Shell) warn(format string, args ...any) {
+	if s.out.frame != nil {
+		render.Message(s.out.frame, format, args...)
+	} else {
+		render.Message(s.config.Messages, format, args...)
+	}
+}

@@ -3,24 +3,36 @@ package shell
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/gpusql/gpusql/internal/interval"
 	"github.com/gpusql/gpusql/internal/render"
+	"github.com/gpusql/gpusql/internal/wire"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
 // Watch repeats work until it fails or ctx ends. A table on a terminal is
-// redrawn in place; anything else is appended, with one header.
+// redrawn in place; anything else is appended, with one header. A worker's crash
+// is only a warning, since the next round starts another.
 func (s *Shell) Watch(ctx context.Context, period time.Duration, work func() error) error {
 	header := s.out.settings.Header
 	defer func() { s.out.settings.Header = header }()
+	defer s.tellOnce()()
+	round := func() (done bool, err error) {
+		err = work()
+		if errors.Is(err, wire.ErrWorkerDied) || errors.Is(err, wire.ErrReadingLost) {
+			s.warn("gpusql: %v", err)
+			return false, nil
+		}
+		return err == nil, err
+	}
 	return interval.Every(ctx, period, func() (bool, error) {
 		format := s.out.settings.Format
-		if !s.out.terminal() || format != render.Table && format != render.Line {
-			err := work()
-			if s.out.settings.Format != render.Table {
+		if s.out.terminal() == nil || format != render.Table && format != render.Line {
+			done, err := round()
+			if done && s.out.settings.Format != render.Table {
 				s.out.settings.Header = new(false)
 			}
 			return true, err
@@ -28,11 +40,21 @@ func (s *Shell) Watch(ctx context.Context, period time.Duration, work func() err
 		frame := new(bytes.Buffer) // drawn whole, so that it does not flicker
 		fmt.Fprintf(frame, "\x1b[H\x1b[JEvery %v, at %s. Ctrl-C stops.\n", period, time.Now().Format(time.TimeOnly))
 		s.out.frame = frame
-		err := work()
-		if s.out.frame = nil; err == nil {
-			_, err = frame.WriteTo(s.out.file)
+		_, err := round()
+		s.out.frame = nil
+		if err == nil {
+			_, err = frame.WriteTo(s.out.destination())
 		}
 		return true, err
+	})
+}
+
+// Wait runs a script at an interval until [Shell.Holds] is true of it, it fails, or ctx ends.
+func (s *Shell) Wait(ctx context.Context, period time.Duration, source Script) error {
+	defer s.tellOnce()()
+	return interval.Every(ctx, period, func() (bool, error) {
+		holds, err := s.Holds(ctx, source)
+		return !holds, err
 	})
 }
 
@@ -58,9 +80,11 @@ func (t *tally) End() error {
 	return t.sink.End()
 }
 
-// Count runs a script as Run does, and returns the number of rows it wrote.
+// Count runs a script as Run does, and returns the number of rows it wrote. If there
+// are none but a GPU could not be read, the error is a [*table.DriverError].
 func (s *Shell) Count(ctx context.Context, source Script) (rows int, err error) {
 	queried := false
+	s.gaps.seen = false
 	s.observe = func(columns []string) sink {
 		queried = true
 		return &tally{render.New(s.out.writer(), columns, s.out.options()), &rows, s.out.settings.Format == render.Table}
@@ -68,6 +92,9 @@ func (s *Shell) Count(ctx context.Context, source Script) (rows int, err error) 
 	defer func() { s.observe = nil }()
 	if err = s.Run(ctx, source); err == nil && !queried {
 		err = errNoQuery
+	}
+	if err == nil && rows == 0 && s.gaps.seen {
+		err = &table.DriverError{Err: errors.New("no rows came back, but that proves nothing of what could not be read")}
 	}
 	return rows, err
 }
@@ -85,13 +112,16 @@ func (f *firstValue) Row(row []table.Value) error {
 	return nil
 }
 
+func (*firstValue) Flush() error { return nil }
 func (*firstValue) End() error   { return nil }
 func (*firstValue) Abort() error { return nil }
 
 // Holds runs a script without output, and reports whether the first value of its
-// last result is true in SQL's sense. No row is false.
+// last result is true in SQL's sense. No row is false, and so is any result for
+// which a GPU could not be read.
 func (s *Shell) Holds(ctx context.Context, source Script) (bool, error) {
 	var last *firstValue
+	s.gaps.seen = false
 	s.observe = func([]string) sink {
 		last = new(firstValue)
 		return last
@@ -104,5 +134,5 @@ func (s *Shell) Holds(ctx context.Context, source Script) (bool, error) {
 		return false, errNoQuery
 	}
 	rows, err := s.conn.Query(ctx, "SELECT 1 WHERE ?", last.value)
-	return len(rows) > 0, err
+	return len(rows) > 0 && !s.gaps.seen, err
 }

@@ -1,38 +1,51 @@
-// Package shell runs SQL and dot commands from a terminal, a pipe or a file. It
-// serves the gpusql command; its Config needs internal types, and other programs
-// use package vtab instead.
+// Package shell runs SQL and dot commands over a [table.Source], as the gpusql
+// command does: from a terminal, a pipe, a file or a string.
 package shell
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"os"
 	"time"
 
+	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/lazy"
 	"github.com/gpusql/gpusql/internal/render"
 	"github.com/gpusql/gpusql/internal/script"
 	"github.com/gpusql/gpusql/internal/sqlite"
+	"github.com/gpusql/gpusql/schema"
 	"github.com/gpusql/gpusql/schema/table"
+	"github.com/gpusql/gpusql/vtab"
 )
 
-// Config says what a shell works on and how it writes.
+// Config says what a shell works on and how it writes. The zero Config is this
+// machine, a database in memory, and the process's standard streams.
 type Config struct {
-	// Schema is what Attach adds to each connection.
+	// Source gives the tables. If it is nil, it is [schema.Live].
+	Source table.Source
+	// Database is an SQLite file to work in, or empty for a database in memory.
+	Database string
+	ReadOnly bool
+	Params   Params
+
+	// Input is what [Shell.Interact] reads.
+	Input io.Reader
+	// Output takes the results, and Messages the warnings.
+	Output, Messages io.Writer
+	// Format is table, list, line, csv, tsv, json, jsonl or markdown. If it is
+	// empty, it is table on a terminal and list elsewhere.
+	Format string
+
+	// Schema and Attach stand in for Source, and Render has the finer settings of
+	// the output. Their types are internal, so only gpusql's commands set them.
 	Schema table.Schema
 	Attach func(*sqlite.Conn) error
-
-	Database string // empty for one in memory
-	ReadOnly bool
-	// Render's Format, if empty, is table on a terminal and list elsewhere.
 	Render render.Options
-	Params Params
 }
 
-// Shell is a connection with its settings.
+// Shell is a connection with its settings. One goroutine uses it at a time.
 type Shell struct {
 	config Config
 	conn   *sqlite.Conn
@@ -41,23 +54,42 @@ type Shell struct {
 	timer  bool
 	depth  int    // of .read and .run
 	last   string // the last statement, for .watch
+	gaps   gaps
 
 	// observe, if set, takes results in place of the output.
 	observe func(columns []string) sink
 }
 
-// sink takes one result.
-type sink interface {
-	Row([]table.Value) error
-	End() error
-	Abort() error
-}
-
-// New opens a shell that writes to standard output.
-func New(config Config) (*Shell, error) {
-	s := &Shell{config: config, params: Params{}, out: newOutput(config.Render)}
+// New opens a shell. The caller closes it, unless there is an error.
+func New(config Config) (s *Shell, err error) {
+	if config.Format != "" {
+		if config.Render.Format, err = render.ParseFormat(config.Format); err != nil {
+			return nil, errorOf(ErrUsage, "%v", err)
+		}
+	}
+	if config.Input == nil {
+		config.Input = os.Stdin
+	}
+	if config.Output == nil {
+		config.Output = os.Stdout
+	}
+	if config.Messages == nil {
+		config.Messages = os.Stderr
+	}
+	s = &Shell{config: config, params: Params{}, out: newOutput(config.Output, config.Render)}
 	maps.Copy(s.params, config.Params)
-	return s, s.open(config.Database, config.ReadOnly)
+	if config.Attach == nil {
+		source := config.Source
+		if source == nil {
+			source = schema.Live()
+		}
+		s.config.Schema = source.Schema()
+		s.config.Attach = func(conn *sqlite.Conn) error { return vtab.Attach(conn, gap.Noting(source, &s.gaps.found)) }
+	}
+	if err := s.open(config.Database, config.ReadOnly); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 func (s *Shell) open(path string, readOnly bool) error {
@@ -164,54 +196,14 @@ func (s *Shell) statement(ctx context.Context, sql string) error {
 	if err := s.params.bind(stmt); err != nil {
 		return err
 	}
-	err = s.show(stmt.Columns(), func(row func([]table.Value) error) error { return stmt.Run(ctx, row) })
+	result := &pendingResult{shell: s, columns: stmt.Columns()}
+	err = result.finish(stmt.Stream(ctx, result.row, result.flush))
+	s.tellOfGaps()
 	if s.timer && err == nil {
-		fmt.Fprintf(os.Stderr, "Time: %v\n", time.Since(began).Round(time.Microsecond))
+		s.warn("Time: %v", time.Since(began).Round(time.Microsecond))
 	}
 	if err == nil && rest != "" { // SQLite has the last word on where a statement ends
 		return s.statement(ctx, rest)
 	}
 	return err
-}
-
-// show writes the rows that produce gives. If it fails before the first, nothing is written.
-func (s *Shell) show(columns []string, produce func(row func([]table.Value) error) error) error {
-	var result sink
-	begin := func() {
-		if s.observe != nil {
-			result = s.observe(columns)
-		} else {
-			result = render.New(s.out.writer(), columns, s.out.options())
-		}
-	}
-	err := produce(func(row []table.Value) error {
-		if result == nil {
-			begin()
-		}
-		return result.Row(row)
-	})
-	switch {
-	case err != nil && result != nil:
-		_ = result.Abort() // the first error is the one to tell
-	case err != nil, len(columns) == 0:
-		return err
-	default:
-		if result == nil {
-			begin()
-		}
-		err = result.End()
-	}
-	return errors.Join(err, s.out.afterResult())
-}
-
-// Show writes a result that is already at hand.
-func (s *Shell) Show(columns []string, rows [][]table.Value) error {
-	return s.show(columns, func(visit func([]table.Value) error) error {
-		for _, row := range rows {
-			if err := visit(row); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }

@@ -6,10 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpusql/gpusql/internal/sqlite"
 	"github.com/gpusql/gpusql/internal/testenv"
 	"github.com/gpusql/gpusql/schema"
-	"github.com/gpusql/gpusql/vtab"
 )
 
 func TestParseCall(t *testing.T) {
@@ -31,7 +29,7 @@ func FuzzDotCommands(f *testing.F) {
 	source, err := schema.Demo("h100")
 	testenv.Must(f, err)
 	f.Fuzz(func(t *testing.T, line string) {
-		s, err := New(Config{Schema: source.Schema(), Attach: func(conn *sqlite.Conn) error { return vtab.Attach(conn, source) }})
+		s, err := New(Config{Source: source})
 		testenv.Must(t, err)
 		defer s.Close()
 		s.out.frame = new(bytes.Buffer)

@@ -3,6 +3,7 @@ package vtab_test
 import (
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,7 +20,7 @@ func TestDeclarationsMatchSQLitesHeader(t *testing.T) {
 		probe += ", (long)" + match[1]
 	}
 	dir := t.TempDir()
-	for _, source := range []string{"module.c", "reading.c", "register.c", testenv.Write(t, filepath.Join(dir, "probe.c"), probe+"};")} {
+	for _, source := range append(moduleFiles(), testenv.Write(t, filepath.Join(dir, "probe.c"), probe+"};")) {
 		compile := func(flags ...string) string {
 			testenv.CC(t, append(flags, "-Werror", "-c", source, "-o", filepath.Join(dir, "out.o"))...)
 			return testenv.Read(t, filepath.Join(dir, "out.o"))
@@ -35,11 +36,18 @@ func TestExtensionCallsNothingNewerThanItAsksFor(t *testing.T) {
 	_, newer, found := strings.Cut(header, "Version 3.32.0 and later")
 	newer, _, _ = strings.Cut(newer, "};")
 	files, _ := filepath.Glob("ext/*.c")
-	for _, file := range append(files, "module.c", "reading.c", "register.c", "../internal/sqlite/wire.h") {
+	for _, file := range slices.Concat(files, moduleFiles(), []string{"../internal/sqlite/wire.h"}) {
 		for _, call := range regexp.MustCompile(`\bsqlite3_(\w+)\(`).FindAllStringSubmatch(testenv.Read(t, file), -1) {
-			if !found || strings.Contains(newer, "(*"+call[1]+")") {
+			guarded := call[1] == "vtab_in" // by the host's version, on the same line
+			if !found || strings.Contains(newer, "(*"+call[1]+")") && !guarded {
 				t.Errorf("%s calls sqlite3_%s", file, call[1])
 			}
 		}
 	}
+}
+
+// moduleFiles returns the C files that Go and the extension share.
+func moduleFiles() []string {
+	files, _ := filepath.Glob("*.c")
+	return slices.DeleteFunc(files, func(file string) bool { return file == "backend.c" })
 }

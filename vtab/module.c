@@ -1,4 +1,8 @@
 // The tables, as eponymous read-only virtual tables.
+//
+// A plan takes the equalities of a query. Arguments and keys go to the source, so
+// that it can skip work. All but the arguments also pick rows from its answer, and
+// SQLite then checks them again, so it alone decides on affinity and collation.
 #include "module.h"
 
 #include <stdio.h>
@@ -14,11 +18,12 @@ typedef struct {
 
 struct cursor {
   sqlite3_vtab_cursor base;
-  reading *reading;
+  reading *reading; // from its first scan on
   answer *answer;
+  const lookup *lookup; // NULL if it goes through all the rows
   size_t row;
   uint64_t wanted;
-  buffer keys; // a column and a value for each constraint that rows must meet
+  buffer equal; // a column and a value for each of the plan's equalities
 };
 
 static const entry *entry_of(const cursor *c) { return ((const vtab *)c->base.pVtab)->entry; }
@@ -48,29 +53,41 @@ static int disconnect(sqlite3_vtab *t) {
   return SQLITE_OK;
 }
 
-// The plan, in idxStr, is the wanted columns in hex and then the column of each
-// value that filter will get. SQLite checks a key's constraint again itself.
+static uint64_t only(int column) { return (uint64_t)1 << (column < OWN_BITS ? column : OWN_BITS); }
+
+// compares_bytes reports whether a constraint holds for text only if the bytes are
+// equal. SQLite offers IN as an equality too, but tells only the collation of its
+// left side. Before 3.38, and past 32 constraints, IN cannot be told apart.
+static int compares_bytes(sqlite3_index_info *info, int i) {
+  return sqlite3_libversion_number() >= 3038000 && i < 32 && !sqlite3_vtab_in(info, i, -1) &&
+         !sqlite3_stricmp(sqlite3_vtab_collation(info, i), "BINARY");
+}
+
+// The plan, in idxStr, is numbers in hex: the moment, the wanted columns, and the
+// column of each value that filter will get.
 static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
-  span roles = ((vtab *)base)->entry->roles;
-  char plan[16 + 63 * 3 + 1];
-  int length = sprintf(plan, "%llx", (unsigned long long)info->colUsed), values = 0;
+  const entry *e = ((vtab *)base)->entry;
+  char plan[2 * 17 + OWN_BITS * 3];
+  int length = sprintf(plan, "%llx %llx", (unsigned long long)gpusql_moment(e->connection->db), (unsigned long long)info->colUsed);
+  int values = 0, keys = 0;
   uint64_t used = 0, awaited = 0;
   for (int i = 0; i < info->nConstraint; i++) {
     int column = info->aConstraint[i].iColumn;
-    if (info->aConstraint[i].op != SQLITE_INDEX_CONSTRAINT_EQ || column < 0 || column >= 63 || (size_t)column >= roles.size) continue;
-    int role = roles.data[column];
-    uint64_t bit = (uint64_t)1 << column;
-    if (role == 'a') awaited |= bit;
-    if (role == '-' || used & bit || !info->aConstraint[i].usable) continue;
-    if (role == 't' && sqlite3_stricmp(sqlite3_vtab_collation(info, i), "BINARY")) continue;
-    used |= bit;
+    if (info->aConstraint[i].op != SQLITE_INDEX_CONSTRAINT_EQ || column < 0 || column >= OWN_BITS || (size_t)column >= e->roles.size) continue;
+    int role = e->roles.data[column];
+    if (role == ROLE_ARGUMENT) awaited |= only(column);
+    if (used & only(column) || !info->aConstraint[i].usable) continue;
+    if (role != ROLE_ARGUMENT && role != ROLE_INTEGER_KEY && !compares_bytes(info, i)) continue;
+    used |= only(column);
+    keys += role != ROLE_PLAIN;
     info->aConstraintUsage[i].argvIndex = ++values;
-    info->aConstraintUsage[i].omit = role == 'a';
+    info->aConstraintUsage[i].omit = role == ROLE_ARGUMENT;
     length += sprintf(plan + length, " %x", column);
   }
   if (awaited & ~used) return SQLITE_CONSTRAINT;
   info->estimatedRows = 1 + 100 / (1 + 9 * values);
-  info->estimatedCost = (double)info->estimatedRows;
+  // Without a key the source still reads everything. That beats a scan, but two of them for an OR do not.
+  info->estimatedCost = (double)info->estimatedRows + (values && !keys ? 60 : 0);
   info->idxStr = sqlite3_mprintf("%s", plan);
   info->needToFreeIdxStr = 1;
   return info->idxStr ? SQLITE_OK : SQLITE_NOMEM;
@@ -78,56 +95,42 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
 
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
   connection *owner = ((vtab *)base)->entry->connection;
-  int sure;
   cursor *c = calloc(1, sizeof *c);
-  if (!c || !(c->reading = gpusql_join_reading(owner, &sure))) {
-    free(c);
-    return SQLITE_NOMEM;
-  }
+  if (!c) return SQLITE_NOMEM;
   c->base.pVtab = base;
-  owner->unplaced = sure ? NULL : c;
+  owner->newest = c;
+  owner->newest_at = gpusql_moment(owner->db);
   *out = &c->base;
   return SQLITE_OK;
 }
 
 static int close_cursor(sqlite3_vtab_cursor *base) {
-  cursor *c = (cursor *)base, *heir = c->reading->connection->unplaced;
-  c->reading->connection->unplaced = NULL;
-  // A correlated subquery opens its new cursor and at once closes the old one,
-  // which tells whose the new one is.
-  if (heir && heir->base.pVtab == base->pVtab) {
-    reading *guess = heir->reading;
-    heir->reading = c->reading;
-    c->reading = guess;
-  }
+  cursor *c = (cursor *)base;
+  connection *owner = entry_of(c)->connection;
+  cursor *successor = owner->newest;
+  owner->newest = NULL;
+  // For each outer row, a correlated subquery opens a new cursor and at once closes
+  // the old one. The reading passes on, lest it end with its only cursor.
+  if (successor && successor != c && !successor->reading && owner->newest_at == gpusql_moment(owner->db))
+    successor->reading = c->reading;
+  else if (c->reading)
+    gpusql_leave_reading(c->reading);
   gpusql_release_answer(c->answer);
-  gpusql_leave_reading(c->reading);
-  free(c->keys.data);
+  free(c->equal.data);
   free(c);
   return SQLITE_OK;
 }
-
-static span *cells(const cursor *c) { return c->answer->cells + c->row * (entry_of(c)->roles.size + 1); }
 
 static int at_end(sqlite3_vtab_cursor *base) {
   const cursor *c = (cursor *)base;
   return !c->answer || c->row >= c->answer->rows;
 }
 
-static int row_matches(const cursor *c) {
-  for (reader keys = {contents(&c->keys), 0}; keys.rest.size;) {
-    uint32_t column = take_int(&keys);
-    if (!same(take_value(&keys), cells(c)[1 + column])) return 0;
-  }
-  return 1;
-}
-
-static int seek(cursor *c, size_t row) {
-  for (c->row = row; !at_end(&c->base) && !row_matches(c);) c->row++;
+static int next(sqlite3_vtab_cursor *base) {
+  cursor *c = (cursor *)base;
+  c->row = c->lookup ? gpusql_next_row(c->answer, c->lookup, c->row) : c->row + 1;
   return SQLITE_OK;
 }
-
-static int next(sqlite3_vtab_cursor *base) { return seek((cursor *)base, ((cursor *)base)->row + 1); }
 
 static int keyed_scans(const cursor *c) {
   int count = 0;
@@ -143,64 +146,127 @@ static void put_scan(buffer *question, const cursor *c, uint32_t count, span con
   put(question, constraints.data, constraints.size);
 }
 
-static int filter(sqlite3_vtab_cursor *base, int number, const char *plan, int argc, sqlite3_value **argv) {
-  (void)number;
-  cursor *c = (cursor *)base;
-  const entry *e = entry_of(c);
-  e->connection->unplaced = NULL;
-  gpusql_release_answer(c->answer);
-  c->answer = NULL;
-
-  char *rest;
-  uint32_t count = 0;
-  int keyed = 1;
-  c->wanted = strtoull(plan, &rest, 16);
-  c->keys.size = 0;
-  for (int i = 0; i < argc; i++) {
-    uint32_t column = (uint32_t)strtoul(rest, &rest, 16);
-    int role = e->roles.data[column];
-    // For a value of another type, such as '0' or 0.5, SQLite alone decides.
-    if (role != 'a' && sqlite3_value_type(argv[i]) != (role == 'i' ? SQLITE_INTEGER : SQLITE_TEXT)) continue;
-    keyed &= role != 'a';
-    count++;
-    c->wanted |= (uint64_t)1 << column;
-    put_int(&c->keys, column);
-    put_value(&c->keys, argv[i]);
+// fetch gets the cursor's answer. A key of another type, such as '0' or 0.5, is not sent.
+static int fetch(cursor *c, char **error) {
+  buffer sent = {0}, question = {0};
+  uint32_t count = 0, arguments = 0;
+  for (reader equal = {contents(&c->equal), 0}; equal.rest.size;) {
+    uint32_t column = take_int(&equal);
+    span value = take_value(&equal);
+    int role = entry_of(c)->roles.data[column], type = value.data[0];
+    int text_key = role == ROLE_TEXT_KEY && type == WIRE_TEXT && !c->reading->hidden_collation;
+    if (role == ROLE_ARGUMENT || (role == ROLE_INTEGER_KEY && type == WIRE_INTEGER) || text_key) {
+      count++;
+      arguments += role == ROLE_ARGUMENT;
+      put_int(&sent, column);
+      put(&sent, value.data, value.size);
+    }
   }
-  if (c->keys.failed) return SQLITE_NOMEM;
-  keyed &= count > 0;
-
-  buffer question = {0};
-  put_scan(&question, c, count, contents(&c->keys));
+  int keyed = count && !arguments;
+  put_scan(&question, c, count, contents(&sent));
   if (keyed && !gpusql_recall(c->reading, contents(&question)) && keyed_scans(c) >= MOST_KEYED_SCANS) {
     put_scan(&question, c, 0, (span){0});
     keyed = 0;
   }
-  char *error = NULL;
-  int code = gpusql_guard(e, &error);
-  if (code == SQLITE_OK) code = gpusql_ask(c->reading, e, 'S', &question, &c->answer, &error);
+  question.failed |= sent.failed;
+  int code = gpusql_ask(c->reading, entry_of(c), KIND_SCAN, &question, !arguments, &c->answer, error);
+  if (code == SQLITE_OK) c->answer->keyed = keyed;
+  free(sent.data);
   free(question.data);
-  if (code != SQLITE_OK) {
-    sqlite3_free(base->pVtab->zErrMsg);
-    base->pVtab->zErrMsg = error;
-    return code;
+  return code;
+}
+
+static span trimmed_text(span value) {
+  reader r = {value, 0};
+  span text = take_byte(&r) == WIRE_TEXT ? take_text(&r) : (span){value.data, 0};
+  while (text.size && text.data[text.size - 1] == ' ') text.size--;
+  return text;
+}
+
+// SQLite offers each part of (a, b) IN (SELECT x, y COLLATE NOCASE) as a plain
+// equality, and then drops a row whose bytes differ, whatever we return. loses_rows
+// reports whether the answer has a row that this could befall.
+static int loses_rows(const cursor *c, uint32_t column, span wanted) {
+  for (size_t row = 0; c->reading->hidden_collation && wanted.data[0] == WIRE_TEXT && row < c->answer->rows; row++) {
+    span value = gpusql_values(c->answer, row)[column], a = trimmed_text(value), b = trimmed_text(wanted);
+    if (value.data[0] == WIRE_TEXT && !same(value, wanted) && a.size == b.size &&
+        !sqlite3_strnicmp((const char *)a.data, (const char *)b.data, (int)a.size))
+      return 1;
   }
-  c->answer->keyed = keyed;
-  return seek(c, 0);
+  return 0;
+}
+
+// seek goes to the first row that may meet the equalities. An integer or a text
+// picks rows only from a column that holds no other type, which it might equal.
+static int seek(cursor *c, char **error) {
+  span wanted[OWN_BITS];
+  uint64_t columns = 0;
+  c->row = 0;
+  c->lookup = NULL;
+  for (reader equal = {contents(&c->equal), 0}; equal.rest.size;) {
+    uint32_t column = take_int(&equal);
+    wanted[column] = take_value(&equal);
+    int type = wanted[column].data[0], other_types = c->answer->types[column] & ~(1 << type | 1 << WIRE_NULL);
+    if (entry_of(c)->roles.data[column] == ROLE_ARGUMENT) continue;
+    if (loses_rows(c, column, wanted[column])) {
+      *error = sqlite3_mprintf("SQLite cannot apply COLLATE on the right of a row-value IN to %.*s: put it on the left",
+                               (int)entry_of(c)->name.size, entry_of(c)->name.data);
+      return SQLITE_ERROR;
+    }
+    if (type == WIRE_NULL) c->row = c->answer->rows; // which nothing equals
+    if ((type == WIRE_INTEGER || type == WIRE_TEXT) && !other_types) columns |= only((int)column);
+  }
+  if (!columns || at_end(&c->base)) return SQLITE_OK;
+  if (!(c->lookup = gpusql_lookup_by(c->answer, columns))) return SQLITE_NOMEM;
+  c->row = gpusql_first_row(c->answer, c->lookup, wanted);
+  return SQLITE_OK;
+}
+
+static int filter(sqlite3_vtab_cursor *base, int number, const char *plan, int argc, sqlite3_value **argv) {
+  (void)number;
+  cursor *c = (cursor *)base;
+  gpusql_release_answer(c->answer);
+  c->answer = NULL;
+
+  char *rest, *error = NULL;
+  uint64_t planned_at = strtoull(plan, &rest, 16);
+  c->wanted = strtoull(rest, &rest, 16);
+  c->equal.size = 0;
+  for (int i = 0; i < argc; i++) {
+    uint32_t column = (uint32_t)strtoul(rest, &rest, 16);
+    c->wanted |= only((int)column);
+    put_int(&c->equal, column);
+    put_value(&c->equal, argv[i]);
+  }
+  int code = c->equal.failed ? SQLITE_NOMEM : gpusql_guard(entry_of(c), &error);
+  if (code == SQLITE_OK && !c->reading) code = gpusql_join_reading(entry_of(c), planned_at, &c->reading, &error);
+  if (code == SQLITE_OK) code = fetch(c, &error);
+  if (code == SQLITE_OK) code = seek(c, &error);
+  sqlite3_free(base->pVtab->zErrMsg);
+  base->pVtab->zErrMsg = error;
+  return code;
 }
 
 static int column(sqlite3_vtab_cursor *base, sqlite3_context *context, int i) {
   const cursor *c = (cursor *)base;
-  if ((size_t)i >= entry_of(c)->roles.size || !(c->wanted >> (i < 63 ? i : 63) & 1)) {
+  if ((size_t)i >= entry_of(c)->roles.size || !(c->wanted & only(i))) {
     sqlite3_result_error(context, "gpusql: SQLite read a column that its plan did not ask for", -1);
     return SQLITE_ERROR;
   }
-  give(context, cells(c)[1 + i]);
+  span value = gpusql_values(c->answer, c->row)[i];
+  // An argument reads as it was given, whatever the source has put there.
+  for (reader equal = {contents(&c->equal), 0}; entry_of(c)->roles.data[i] == ROLE_ARGUMENT && equal.rest.size;) {
+    uint32_t given = take_int(&equal);
+    span argument = take_value(&equal);
+    if (given == (uint32_t)i) value = argument;
+  }
+  give(context, value);
   return SQLITE_OK;
 }
 
 static int rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out) {
-  memcpy(out, cells((cursor *)base)->data, sizeof *out);
+  const cursor *c = (cursor *)base;
+  memcpy(out, gpusql_values(c->answer, c->row)[-1].data, sizeof *out);
   return SQLITE_OK;
 }
 

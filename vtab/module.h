@@ -36,7 +36,14 @@ int gpusql_register(sqlite3 *db, backend *, span schema, char **error);
 #define GPUSQL_GARBLED "the gpusql worker sent a garbled reply"
 
 typedef struct cursor cursor;
+typedef struct lookup lookup;
 typedef struct reading reading;
+
+// What may be done with a column. The source is told the values of arguments and keys.
+enum { ROLE_ARGUMENT = 'a', ROLE_INTEGER_KEY = 'i', ROLE_TEXT_KEY = 't', ROLE_PLAIN = '-' };
+
+// A set of columns has a bit for each of the first 63, and one for all the rest.
+enum { OWN_BITS = 63 };
 
 // A connection lives as long as any of its tables or functions is registered.
 typedef struct {
@@ -49,14 +56,15 @@ typedef struct {
   enum { FILE_UNKNOWN, FILE_ORDINARY, FILE_SNAPSHOT } file;
   reading *readings;
   uint64_t last_reading;
-  cursor *unplaced; // just opened, by a statement that could not be told for sure
+  cursor *newest; // the cursor that was opened last, and the moment of that
+  uint64_t newest_at;
 } connection;
 
 // An entry is a table or a function under one of its names.
 typedef struct {
   connection *connection;
   span name, declaration;
-  span roles;   // a byte per column: 'a'rgument, 'i'nteger key, 't'ext key
+  span roles;   // a byte per column
   int constant; // it does not describe the machine
   int guarded;  // this name is refused in a snapshot file
   int secret;   // stored views and triggers may not read it
@@ -70,7 +78,14 @@ typedef struct answer {
   buffer question, reply;
   size_t rows;
   span *cells; // each row's id, then its values
+  unsigned char types[OWN_BITS]; // for each column, a bit for each type that it holds
+  lookup *lookups;
 } answer;
+
+static inline span *gpusql_values(const answer *a, size_t row) { return a->cells + row * (a->entry->roles.size + 1) + 1; }
+
+// gpusql_mix is a step of the FNV hash.
+static inline uint64_t gpusql_mix(uint64_t hash, uint64_t more) { return (hash ^ more) * 0x100000001b3u; }
 
 // A reading is what one statement has been told. It lives while the statement
 // has a cursor open, or has called a function and not yet finished.
@@ -80,17 +95,27 @@ struct reading {
   uint64_t id;
   int references, asked, kept;
   sqlite3_stmt *owner; // if known
-  uint64_t company;    // a hash of the statements that were under way at its start
+  uint64_t plan;       // the moment at which the statement was planned, if known
+  int hidden_collation; // its SQL may hold a row-value IN with COLLATE: see loses_rows
   answer *answers;
 };
 
 extern const sqlite3_module gpusql_module;
 
-reading *gpusql_join_reading(connection *, int *sure);
+// gpusql_moment changes whenever a statement is prepared or finalized, or returns from a step.
+uint64_t gpusql_moment(sqlite3 *);
+// gpusql_join_reading finds or begins the calling statement's reading. plan is 0 for a function.
+int gpusql_join_reading(const entry *, uint64_t plan, reading **, char **error);
 void gpusql_leave_reading(void *reading);
 answer *gpusql_recall(reading *, span question);
-int gpusql_ask(reading *, const entry *, int kind, const buffer *question, answer **, char **error);
+int gpusql_ask(reading *, const entry *, int kind, const buffer *question, int keep, answer **, char **error);
 void gpusql_release_answer(answer *);
 int gpusql_guard(const entry *, char **error);
+
+// The two that give a row give the count of rows when there is none.
+const lookup *gpusql_lookup_by(answer *, uint64_t columns);
+size_t gpusql_first_row(const answer *, const lookup *, const span *wanted);
+size_t gpusql_next_row(const answer *, const lookup *, size_t row);
+void gpusql_free_lookups(answer *);
 
 #endif

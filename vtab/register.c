@@ -8,7 +8,7 @@ enum { STATEMENT_SLOT = -0x677075 };
 hello gpusql_read_hello(span message) {
   reader r = {message, 0};
   hello h = {0};
-  if (take_byte(&r) != 'H' || !same(take_text(&r), (span){(const unsigned char *)"gpusql", 6})) return h;
+  if (take_byte(&r) != KIND_HELLO || !same(take_text(&r), (span){(const unsigned char *)"gpusql", 6})) return h;
   h.version = take_int(&r);
   if (h.version != WIRE_VERSION) return h;
   take_text(&r); // the build
@@ -35,12 +35,7 @@ int gpusql_guard(const entry *e, char **error) {
 
 static void call(sqlite3_context *context, int argc, sqlite3_value **argv) {
   const entry *e = sqlite3_user_data(context);
-  reading *r = NULL, *joined = NULL;
-  int sure;
-  if (!e->constant && !(r = sqlite3_get_auxdata(context, STATEMENT_SLOT)) && !(r = joined = gpusql_join_reading(e->connection, &sure))) {
-    sqlite3_result_error_nomem(context);
-    return;
-  }
+  reading *r = e->constant ? NULL : sqlite3_get_auxdata(context, STATEMENT_SLOT), *joined = NULL;
   buffer question = {0};
   put_text(&question, e->name.data, e->name.size);
   put_int(&question, (uint32_t)argc);
@@ -49,7 +44,11 @@ static void call(sqlite3_context *context, int argc, sqlite3_value **argv) {
   answer *a = NULL;
   char *error = NULL;
   int code = gpusql_guard(e, &error);
-  if (code == SQLITE_OK) code = gpusql_ask(r, e, 'C', &question, &a, &error);
+  if (code == SQLITE_OK && !e->constant && !r) {
+    code = gpusql_join_reading(e, 0, &joined, &error);
+    r = joined;
+  }
+  if (code == SQLITE_OK) code = gpusql_ask(r, e, KIND_CALL, &question, 0, &a, &error);
   if (code == SQLITE_OK) {
     give(context, a->cells[0]);
   } else if (error) {

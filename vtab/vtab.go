@@ -26,6 +26,10 @@ import (
 // NewConnector returns a connector for [database/sql.OpenDB]. Its connections
 // open dsn as mattn's driver would, and have the source's tables and functions;
 // no other connection does. Cancelling a query's context ends its wait on the driver.
+//
+// A query's error wraps the source's, so [errors.As] finds a [*table.DriverError].
+// In [database/sql.Conn.Raw] a connection has all the methods of mattn's, and its
+// method Unwrap returns the [*sqlite3.SQLiteConn] itself.
 func NewConnector(source table.Source, dsn string) driver.Connector {
 	return connector{source, dsn}
 }
@@ -45,9 +49,15 @@ func (c connector) Open(dsn string) (driver.Conn, error) {
 	if C.gpusql_watch_opens() != C.SQLITE_OK {
 		return nil, errors.New("SQLite could not be initialized")
 	}
-	return (&sqlite3.SQLiteDriver{ConnectHook: func(*sqlite3.SQLiteConn) error {
-		return attach(C.gpusql_last_opened(), c.source, func(error) {})
+	opened := new(conn)
+	_, err := (&sqlite3.SQLiteDriver{ConnectHook: func(own *sqlite3.SQLiteConn) error {
+		opened.SQLiteConn = own
+		return attach(C.gpusql_last_opened(), c.source, opened.blame)
 	}}).Open(dsn)
+	if err != nil {
+		return nil, err
+	}
+	return opened, nil
 }
 
 // Attach serves gpusql's own commands, which run on an internal kind of

@@ -4,14 +4,20 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/mattn/go-sqlite3"
+
+	"github.com/gpusql/gpusql/cudasrc"
 	"github.com/gpusql/gpusql/internal/testenv"
 	"github.com/gpusql/gpusql/schema"
+	"github.com/gpusql/gpusql/schema/table"
 	"github.com/gpusql/gpusql/vtab"
 )
 
@@ -159,6 +165,107 @@ func TestCancellingEndsAWaitOnTheDriver(t *testing.T) {
 	}
 	m.Become("h200")
 	if got := testenv.Query(t, conn, "SELECT name FROM devices"); got != "'NVIDIA H200'" {
+		t.Error(got)
+	}
+}
+
+// The outer statement opens further cursors, and calls a function, while others lie half read.
+func TestLateCursorsKeepTheirStatementsReading(t *testing.T) {
+	testenv.Play(t, "node", moving, "cuDeviceGetAttribute * 13 = {n}")
+	conn := connect(t)
+	const first = "temperature_celsius FROM gpu_metrics WHERE gpu_index = 0"
+	for _, query := range []string{
+		"SELECT " + first + " UNION ALL SELECT " + first + " UNION ALL SELECT (SELECT " + first + ")",
+		"SELECT (SELECT " + first + " AND key >= 0) FROM json_each('[1,2,3]')",
+		"SELECT value FROM attributes WHERE ordinal = 0 AND id = 13 UNION ALL SELECT gpu_attribute(0, 13) FROM json_each('[1,2]')",
+	} {
+		outer, err := conn.PrepareContext(t.Context(), query)
+		testenv.Must(t, err)
+		defer outer.Close()
+		for range 2 { // the second time it has been prepared again
+			if seen, err := readBetweenOthers(t, conn, outer); err != nil || len(seen) != 3 || len(slices.Compact(seen)) != 1 {
+				t.Errorf("%s: %v, %v", query, seen, err)
+			}
+			testenv.Query(t, conn, "CREATE TABLE t (x)")
+			testenv.Query(t, conn, "DROP TABLE t")
+		}
+	}
+	// A reading that only a function has used cannot be told from its plan.
+	outer, err := conn.PrepareContext(t.Context(), "SELECT gpu_attribute(0, 13) UNION ALL SELECT value FROM attributes WHERE id = 13")
+	testenv.Must(t, err)
+	defer outer.Close()
+	if seen, err := readBetweenOthers(t, conn, outer); err == nil || !strings.Contains(err.Error(), "half-read statements") {
+		t.Errorf("%v, %v", seen, err)
+	}
+}
+
+// readBetweenOthers leaves a new statement half read after each row.
+func readBetweenOthers(t *testing.T, conn *sql.Conn, statement *sql.Stmt) (seen []int, err error) {
+	rows, err := statement.QueryContext(t.Context())
+	testenv.Must(t, err)
+	defer rows.Close()
+	for rows.Next() {
+		var value int
+		testenv.Must(t, rows.Scan(&value))
+		seen = append(seen, value)
+		other, err := conn.QueryContext(t.Context(), "SELECT temperature_celsius FROM gpu_metrics")
+		testenv.Must(t, err)
+		defer other.Close()
+		other.Next()
+	}
+	return seen, rows.Err()
+}
+
+func TestHungGPUKeepsThreadsFlat(t *testing.T) {
+	threads := func() int { return testenv.StatusKiB(os.Getpid(), "Threads") }
+	for _, rules := range [][]string{
+		{"nvmlDeviceGetPowerUsage 0 = hang"},
+		{"nvmlDeviceGet[!H]* 0 = hang", "nvmlDeviceGet* 0 * = hang"},
+	} {
+		m := testenv.Play(t, "h100", rules...)
+		db := sql.OpenDB(vtab.NewConnector(schema.Live(schema.DriverTimeout(time.Second)), ":memory:"))
+		defer db.Close()
+		const query = "SELECT status, quote(power_watts) FROM gpus JOIN gpu_metrics USING (gpu_index)"
+		testenv.Query(t, db, query)
+		if calls := m.Calls(); len(calls) < 8 {
+			t.Error(calls)
+		}
+		t.Setenv("FAKE_GPU_LOG", "")
+		before := threads()
+		for range 1000 {
+			if got := testenv.Query(t, db, query); got != "'timeout'|'NULL'" {
+				t.Fatal(got)
+			}
+		}
+		if after := threads(); after > before+8 { // the runtime adds a few of its own
+			t.Errorf("%s: %d threads, then %d", rules, before, after)
+		}
+	}
+}
+
+func TestDriverErrorIsFoundThroughDatabaseSQL(t *testing.T) {
+	testenv.Play(t, "no-fabric-manager")
+	conn := connect(t)
+	const query = "SELECT name FROM devices"
+	prepared, err := conn.PrepareContext(t.Context(), query)
+	testenv.Must(t, err)
+	defer prepared.Close()
+	_, queryErr := testenv.Try(conn, query)
+	_, execErr := conn.ExecContext(t.Context(), query)
+	_, preparedExecErr := prepared.Exec()
+	for _, err := range []error{queryErr, execErr, preparedExecErr, prepared.QueryRow().Scan(new(string))} {
+		_, ours := errors.AsType[*table.DriverError](err)
+		if _, theirs := errors.AsType[sqlite3.Error](err); !ours || !theirs || !errors.Is(err, cudasrc.ErrSystemNotReady) {
+			t.Errorf("%#v", err)
+		}
+	}
+	if _, err := testenv.Try(conn, "SELECT nope"); reflect.TypeOf(err) != reflect.TypeFor[sqlite3.Error]() {
+		t.Errorf("%#v", err)
+	}
+	testenv.Must(t, conn.Raw(func(raw any) error {
+		return raw.(interface{ Unwrap() *sqlite3.SQLiteConn }).Unwrap().RegisterFunc("mine", strings.ToUpper, true)
+	}))
+	if got := testenv.Query(t, conn, "SELECT mine('a')"); got != "'A'" {
 		t.Error(got)
 	}
 }

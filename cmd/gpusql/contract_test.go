@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -190,12 +191,12 @@ func TestSnapshotsGiveTheSameRowsAsLive(t *testing.T) {
 
 func TestNoMissingSymbolCrashes(t *testing.T) {
 	t.Parallel()
-	symbols := testenv.Symbols(t)
+	symbols, driversOwn := testenv.Symbols(t), regexp.MustCompile(`(?m)^.*\b(cu|nvml)[A-Z]\w+: (error \d|this driver lacks)`)
 	for _, symbol := range symbols {
 		env := testenv.NewMachine(t, "mig", "without = "+symbol, "nvmlDeviceGetCount_v2 = 2", "nvmlDeviceGetNvLinkState * 0 = 1").Env()
 		// A snapshot tries every table, and tells of each failure. Each must be the driver's own error.
 		result := try(command(t, env, "snapshot", filepath.Join(t.TempDir(), "machine.db")))
-		if result.code != 0 || strings.Count(result.stderr, "\n") != strings.Count(result.stderr, ".so.1: ") {
+		if result.code != 0 || strings.Count(result.stderr, "\n") != len(driversOwn.FindAllString(result.stderr, -1)) {
 			t.Errorf("without %s: %+v", symbol, result)
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -106,4 +107,31 @@ func TestCtrlCEndsAWaitOnTheDriver(t *testing.T) {
 	}
 	t.Logf("ended after %v", time.Since(sent))
 	testenv.Eventually(t, "the worker to leave", func() bool { return m.Workers() == nil })
+}
+
+func TestWatchOutlivesItsWorker(t *testing.T) {
+	t.Parallel()
+	m := testenv.NewMachine(t, "h100", "nvmlDeviceGetName * = crash")
+	c := command(t, m.Env(), "--watch", "20ms", "--csv", "SELECT name FROM gpus")
+	output, err := c.StdoutPipe()
+	testenv.Must(t, err)
+	c.Stderr = c.Stdout
+	start(t, c)
+	lines := bufio.NewScanner(output)
+	await := func(want string) {
+		for lines.Scan() {
+			if strings.Contains(lines.Text(), want) {
+				return
+			}
+		}
+		t.Fatalf("it ended before %q", want)
+	}
+	await("worker died")
+	m.Become("h100")
+	await("name")
+	await("H100")
+	m.Become("h100", "nvmlDeviceGetName * = crash")
+	await("worker died")
+	m.Become("h200")
+	await("H200")
 }

@@ -15,10 +15,9 @@ import (
 	"github.com/gpusql/gpusql/cmd/internal/worker"
 	"github.com/gpusql/gpusql/internal/interval"
 	"github.com/gpusql/gpusql/internal/render"
-	"github.com/gpusql/gpusql/internal/sqlite"
+	"github.com/gpusql/gpusql/schema"
 	"github.com/gpusql/gpusql/schema/table"
 	"github.com/gpusql/gpusql/shell"
-	"github.com/gpusql/gpusql/vtab"
 )
 
 // options holds the flags that several subcommands share.
@@ -32,7 +31,7 @@ type options struct {
 }
 
 func (o *options) addMachineFlags(c *cobra.Command) {
-	o.machine.AddFlags(c.Flags(), machine.DefaultTimeout)
+	o.machine.AddFlags(c.Flags(), schema.DefaultTimeout)
 }
 
 func (o *options) addOutputFlags(c *cobra.Command) {
@@ -102,11 +101,10 @@ func (o *options) withShell(c *cobra.Command, sql string, work func(*shell.Shell
 	if err != nil {
 		return err
 	}
-	if client, ok := source.(*worker.Client); ok && needsMachine(sql) {
+	if client, ok := source.(*worker.Client); ok && needsMachine(source.Schema(), sql) {
 		client.Prestart()
 	}
-	o.shell.Schema = source.Schema()
-	o.shell.Attach = func(conn *sqlite.Conn) error { return vtab.Attach(conn, source) }
+	o.shell.Source = source
 	s, err := shell.New(o.shell)
 	if err != nil {
 		return err
@@ -117,10 +115,9 @@ func (o *options) withShell(c *cobra.Command, sql string, work func(*shell.Shell
 
 // needsMachine guesses from the words of our tables' names. A wrong guess costs
 // only time: a worker loads no driver until it is asked.
-func needsMachine(sql string) bool {
+func needsMachine(tables table.Schema, sql string) bool {
 	sql = strings.ToLower(sql)
-	return slices.ContainsFunc([]string{"gpus", "gpu_", "devices", "attributes", "properties", "peers", "nvlinks"},
-		func(word string) bool { return strings.Contains(sql, word) })
+	return slices.ContainsFunc(tables.Tables, func(t table.Table) bool { return !t.Constant && strings.Contains(sql, t.Name) })
 }
 
 // repeat runs work once, or under --watch again and again, until Ctrl-C.
@@ -140,7 +137,6 @@ func (o *options) show(columns []string, rows [][]table.Value) error {
 	if err := o.resolveOutput(); err != nil {
 		return err
 	}
-	o.shell.Attach = func(*sqlite.Conn) error { return nil }
 	s, err := shell.New(o.shell)
 	if err != nil {
 		return err

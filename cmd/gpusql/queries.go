@@ -131,10 +131,7 @@ func newWait() *cobra.Command {
 					ctx, stop = context.WithTimeout(ctx, time.Duration(timeout))
 					defer stop()
 				}
-				err := interval.Every(ctx, time.Duration(pause), func() (bool, error) {
-					holds, err := s.Holds(ctx, shell.Script{Text: args[0]})
-					return !holds, err
-				})
+				err := s.Wait(ctx, time.Duration(pause), shell.Script{Text: args[0]})
 				if errors.Is(err, context.DeadlineExceeded) {
 					return exit.TimedOut.Errorf("still not true after %v", &timeout)
 				}

@@ -13,6 +13,7 @@ import (
 	"github.com/gpusql/gpusql/cmd/internal/cli"
 	"github.com/gpusql/gpusql/cmd/internal/exit"
 	"github.com/gpusql/gpusql/cmd/internal/machine"
+	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/interval"
 	"github.com/gpusql/gpusql/internal/snapshot"
 	"github.com/gpusql/gpusql/internal/suggest"
@@ -60,6 +61,9 @@ if need be. --from FILE plays a snapshot back, and --db FILE shows them all.`,
 }
 
 func (r *recorder) chooseTables(schema table.Schema) ([]table.Table, error) {
+	if len(r.tables) == 0 {
+		return snapshot.Usual(schema), nil
+	}
 	all := snapshot.Recordable(schema)
 	var names []string
 	for _, t := range all {
@@ -70,7 +74,7 @@ func (r *recorder) chooseTables(schema table.Schema) ([]table.Table, error) {
 			return nil, exit.Usage.Errorf("--tables: %q is not a table that can be recorded%s", given, suggest.Hint(given, names))
 		}
 	}
-	return slices.DeleteFunc(all, func(t table.Table) bool { return len(r.tables) > 0 && !slices.Contains(r.tables, t.Name) }), nil
+	return slices.DeleteFunc(all, func(t table.Table) bool { return !slices.Contains(r.tables, t.Name) }), nil
 }
 
 func (r *recorder) record(path string) error {
@@ -113,10 +117,16 @@ func (r *recorder) record(path string) error {
 
 func (r *recorder) warnOfFailures(progress *cli.Progress, tables []table.Table, s *snapshot.Snapshot) {
 	for _, t := range tables {
-		if failure := s.Tables[t.Name].Failure; failure != "" && !r.warned[failure] {
-			r.warned[failure] = true
-			progress.Clear()
-			cli.Warn("gpusql: recorded as failed: %s", failure)
+		warnings := gap.Describe(s.Tables[t.Name].Gaps)
+		if failure := s.Tables[t.Name].Failure; failure != "" {
+			warnings = append(warnings, "recorded as failed: "+failure)
+		}
+		for _, warning := range warnings {
+			if !r.warned[warning] {
+				r.warned[warning] = true
+				progress.Clear()
+				cli.Warn("gpusql: %s", warning)
+			}
 		}
 	}
 }

@@ -33,7 +33,7 @@ type Library struct {
 	symbols lazy.Map[string, unsafe.Pointer]
 }
 
-// Open loads a driver library. Its error says where it looked and what to do.
+// Open loads a driver library. Its error says where it looked.
 func Open(name string) (*Library, error) { return open(name, wslFolder) }
 
 func open(name, otherFolder string) (*Library, error) {
@@ -49,8 +49,7 @@ func open(name, otherFolder string) (*Library, error) {
 		}
 		reasons = append(reasons, C.GoString(C.dlerror()))
 	}
-	return nil, fmt.Errorf("looked for %s on the library path and in %s (%s). "+
-		"Install the NVIDIA driver; in a container, pass the GPUs in (docker run --gpus all)", name, otherFolder, reasons[0])
+	return nil, fmt.Errorf("looked for %s on the library path and in %s (%s)", name, otherFolder, reasons[0])
 }
 
 // Symbol returns a symbol's address, or nil if the library lacks it.

@@ -1,4 +1,4 @@
-// Package lazy remembers the answers of calls that may never return.
+// Package lazy works a value out once, runs work side by side, and waits for it only as long as it is wanted.
 package lazy
 
 import (
@@ -6,8 +6,7 @@ import (
 	"sync"
 )
 
-// Value holds the first answer given for it. Unlike sync.Once it holds no lock
-// during the call, so a call that hangs blocks nobody else.
+// Value holds the first answer given for it.
 type Value[T any] struct {
 	mu    sync.Mutex
 	known bool
@@ -15,17 +14,13 @@ type Value[T any] struct {
 	err   error
 }
 
-// Get returns the answer, calling ask if there is none yet.
+// Get returns the answer, calling ask if there is none yet. Other callers wait for that call.
 func (v *Value[T]) Get(ask func() (T, error)) (T, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if !v.known {
-		v.mu.Unlock()
-		value, err := ask()
-		v.mu.Lock()
-		if !v.known {
-			v.known, v.value, v.err = true, value, err
-		}
+		v.value, v.err = ask()
+		v.known = true
 	}
 	return v.value, v.err
 }
@@ -68,4 +63,18 @@ func Await[T any](ctx context.Context, work func() (T, error)) (T, error) {
 		var zero T
 		return zero, ctx.Err()
 	}
+}
+
+// Parallel works on all the items at once, and returns the results in their order.
+func Parallel[S, T any](items []S, work func(S) T) []T {
+	results := make([]T, len(items))
+	var others sync.WaitGroup
+	for i := 1; i < len(items); i++ {
+		others.Go(func() { results[i] = work(items[i]) })
+	}
+	if len(items) > 0 {
+		results[0] = work(items[0])
+	}
+	others.Wait()
+	return results
 }

@@ -140,6 +140,14 @@ func (r *Result) Row(row []table.Value) error {
 	return err
 }
 
+// Flush writes the rows so far. In a table that fixes the columns' widths, until a later row needs more.
+func (r *Result) Flush() error {
+	if g, ok := r.format.(*grid); ok && len(g.page) > 0 {
+		g.flush()
+	}
+	return r.out.Flush()
+}
+
 // End finishes the result.
 func (r *Result) End() error {
 	r.format.end()

@@ -22,16 +22,12 @@ type Change struct {
 // volatile columns. skipped names the tables that only one side recorded; it is
 // an error if that leaves none.
 func Diff(schema table.Schema, before, after *Snapshot) (changes []Change, skipped []string, err error) {
-	d := differ{schema: schema, announced: map[string]bool{}, byUUID: before.Tables["devices"].Rows != nil && after.Tables["devices"].Rows != nil}
+	d := differ{devices: find(schema, table.Roster|table.NeedsCUDA), announced: map[string]bool{}}
+	d.byUUID = before.Tables[d.devices.Name].Rows != nil && after.Tables[d.devices.Name].Rows != nil
 	err = errors.New("the two snapshots have no table in common that can be compared")
-	// These two come first, and speak for a GPU that is gone or new in the other tables too.
-	tables := Recordable(schema)
-	rank := func(t table.Table) int { return -slices.Index([]string{"devices", "gpus", "gpu_driver"}, t.Name) }
+	tables := slices.DeleteFunc(Recordable(schema), func(t table.Table) bool { return !t.Is(table.Compared) })
 	slices.SortStableFunc(tables, func(a, b table.Table) int { return rank(a) - rank(b) })
 	for _, t := range tables {
-		if t.With(table.Identity) == 0 && t.Name != "gpu_driver" {
-			continue
-		}
 		was, inBefore := before.Tables[t.Name]
 		now, inAfter := after.Tables[t.Name]
 		if inBefore && inAfter {
@@ -49,6 +45,20 @@ func Diff(schema table.Schema, before, after *Snapshot) (changes []Change, skipp
 	return d.changes, skipped, err
 }
 
+// rank puts the machine first, and then the rosters, which speak for a GPU that is gone or new in the other tables too.
+func rank(t table.Table) int {
+	switch {
+	case t.Is(table.Summary):
+		return 0
+	case t.Is(table.Roster) && t.Is(table.NeedsNVML):
+		return 1
+	case t.Is(table.Roster):
+		return 2
+	default:
+		return 3
+	}
+}
+
 func textOrNull(s string) table.Value {
 	if s == "" {
 		return table.Value{}
@@ -57,7 +67,7 @@ func textOrNull(s string) table.Value {
 }
 
 type differ struct {
-	schema    table.Schema
+	devices   table.Table
 	changes   []Change
 	byUUID    bool            // both sides can tell the UUID of an ordinal
 	announced map[string]bool // UUIDs reported gone or new
@@ -77,7 +87,7 @@ func numbering(c table.Column) bool {
 }
 
 func (d *differ) index(s *Snapshot, t table.Table) indexed {
-	devices, _ := d.schema.Table("devices")
+	devices := d.devices
 	uuids := map[table.Value]table.Value{}
 	for _, row := range s.Tables[devices.Name].Rows {
 		uuids[row.Values[devices.Index("ordinal")]] = row.Values[devices.Index("uuid")]
@@ -109,7 +119,7 @@ func (d *differ) index(s *Snapshot, t table.Table) indexed {
 }
 
 func (d *differ) compare(t table.Table, before, after indexed) {
-	primary := t.Name == "gpus" || t.Name == "devices"
+	primary := t.Is(table.Roster)
 	onlyIn := func(kind string, p place, values []table.Value) {
 		if d.announced[p.uuid] || d.announced[p.part] {
 			return

@@ -28,9 +28,12 @@ var ErrNotSnapshot = errors.New("not a gpusql snapshot file")
 // The two tables about the snapshots themselves. Like the rest, they also have a snapshot_id.
 var (
 	snapshotsTable = table.Table{Name: "snapshots", Columns: textColumns("snapshot_uuid", "host", "taken_at", "source", "gpusql_version")}
-	// ContentsTable says which tables a snapshot recorded, and which of them failed.
-	ContentsTable = table.Table{Name: "snapshot_tables", Columns: textColumns("table_name", "error")}
+	// ContentsTable says which tables a snapshot recorded, which of them failed, and what the others lack.
+	ContentsTable = table.Table{Name: "snapshot_tables", Columns: textColumns("table_name", "error", laterColumn)}
 )
+
+// laterColumn is the one column of those two that the files of release 0.1 lack.
+const laterColumn = "gaps"
 
 func textColumns(names ...string) []table.Column {
 	columns := make([]table.Column, len(names))
@@ -53,6 +56,7 @@ CREATE TABLE snapshot_tables (
   snapshot_id INTEGER NOT NULL,
   table_name TEXT NOT NULL,
   error TEXT,
+  gaps TEXT,
   PRIMARY KEY (snapshot_id, table_name)
 ) WITHOUT ROWID;`
 
@@ -135,7 +139,8 @@ func inspect(ctx context.Context, q querier, database string) (*layout, error) {
 		return nil, err
 	}
 	for _, t := range []table.Table{snapshotsTable, ContentsTable} {
-		if !l.has(t.Name, "snapshot_id") || slices.ContainsFunc(t.Columns, func(c table.Column) bool { return !l.has(t.Name, c.Name) }) {
+		missing := func(c table.Column) bool { return c.Name != laterColumn && !l.has(t.Name, c.Name) }
+		if !l.has(t.Name, "snapshot_id") || slices.ContainsFunc(t.Columns, missing) {
 			return nil, fmt.Errorf("damaged snapshot file: %s is not the table it should be", t.Name)
 		}
 	}
@@ -205,6 +210,8 @@ func upgrade(ctx context.Context, q querier, tables []table.Table) error {
 	var script strings.Builder
 	if l.empty {
 		fmt.Fprintf(&script, "PRAGMA application_id = %d; PRAGMA user_version = %d; %s", wire.SnapshotApplicationID, FormatVersion, createCore)
+	} else {
+		tables = append(slices.Clone(tables), ContentsTable)
 	}
 	definition := func(c table.Column) string { return c.Name + " " + c.Type.String() }
 	for _, t := range tables {

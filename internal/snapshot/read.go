@@ -3,10 +3,12 @@ package snapshot
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -107,9 +109,25 @@ func (r *Reader) Load(ctx context.Context, e Entry) (*Snapshot, error) {
 		if recording.Rows, err = read(r.tables[at], "ORDER BY rowid"); err != nil {
 			return nil, err
 		}
+		if recording.Gaps, err = readGaps(name, line.Values[2]); err != nil {
+			return nil, err
+		}
 		s.Tables[name] = recording
 	}
 	return s, nil
+}
+
+func readGaps(name string, stored table.Value) (gaps []gap.Gap, err error) {
+	if stored.Type() == table.Null {
+		return nil, nil
+	}
+	if err := json.Unmarshal([]byte(stored.String()), &gaps); err != nil {
+		return nil, fmt.Errorf("damaged snapshot file: the gaps of %s: %w", name, err)
+	}
+	for i := range gaps {
+		gaps[i].Table = name
+	}
+	return gaps, nil
 }
 
 // Load reads the snapshot with an id from a file, or the newest if id is 0.

@@ -4,18 +4,16 @@
 package snapshot
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
 
-	"github.com/gpusql/gpusql/internal/wire"
+	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -33,22 +31,38 @@ type Snapshot struct {
 type Recording struct {
 	Rows    []table.Row
 	Failure string
+	// Gaps are what the rows lack.
+	Gaps []gap.Gap
 }
 
 // Contents returns the snapshot's rows of ContentsTable.
 func (s *Snapshot) Contents() []table.Row {
 	var rows []table.Row
 	for _, name := range slices.Sorted(maps.Keys(s.Tables)) {
-		rows = append(rows, table.Row{Values: []table.Value{table.TextValue(name), textOrNull(s.Tables[name].Failure)}})
+		recording := s.Tables[name]
+		var gaps []byte
+		if recording.Gaps != nil {
+			gaps, _ = json.Marshal(recording.Gaps) // text and numbers always encode
+		}
+		values := []table.Value{table.TextValue(name), textOrNull(recording.Failure), textOrNull(string(gaps))}
+		rows = append(rows, table.Row{Values: values})
 	}
 	return rows
 }
 
-// Recordable returns the tables that describe a machine and take no arguments.
+// Recordable returns the tables that a snapshot can hold.
 func Recordable(schema table.Schema) []table.Table {
-	return slices.DeleteFunc(slices.Clone(schema.Tables), func(t table.Table) bool {
-		return t.Constant || t.With(table.Argument) != 0
-	})
+	return slices.DeleteFunc(slices.Clone(schema.Tables), func(t table.Table) bool { return !t.Is(table.Recorded) })
+}
+
+// Usual returns the tables that a snapshot holds unless others are asked for.
+func Usual(schema table.Schema) []table.Table {
+	return slices.DeleteFunc(Recordable(schema), func(t table.Table) bool { return t.Is(table.Slow) })
+}
+
+// find returns the table that has all of the traits.
+func find(schema table.Schema, traits table.Tag) table.Table {
+	return schema.Tables[slices.IndexFunc(schema.Tables, func(t table.Table) bool { return t.Traits&traits == traits })]
 }
 
 // Take records tables from one reading of a source. A driver's failure is
@@ -58,7 +72,7 @@ func Take(ctx context.Context, source table.Source, tables []table.Table, secret
 	defer reading.Close()
 	s := &Snapshot{UUID: newUUID(), TakenAt: time.Now().UTC().Format(table.TimeFormat), Tables: map[string]Recording{}}
 
-	driver, _ := source.Schema().Table("gpu_driver")
+	driver := find(source.Schema(), table.Summary)
 	host, origin := driver.Index("host"), driver.Index("source")
 	rows, err := reading.Scan(ctx, table.Request{Table: driver.Name, Columns: table.Only(host) | table.Only(origin)})
 	if err != nil {
@@ -72,7 +86,8 @@ func Take(ctx context.Context, source table.Source, tables []table.Table, secret
 	}
 	for _, t := range tables {
 		omitted := t.With(leaveOut)
-		rows, err := reading.Scan(ctx, table.Request{Table: t.Name, Columns: table.AllColumns &^ omitted})
+		var gaps []gap.Gap
+		rows, err := reading.Scan(gap.Collect(ctx, &gaps), table.Request{Table: t.Name, Columns: table.AllColumns &^ omitted})
 		if _, ok := errors.AsType[*table.DriverError](err); ok {
 			s.Tables[t.Name] = Recording{Failure: err.Error()}
 			continue
@@ -86,7 +101,7 @@ func Take(ctx context.Context, source table.Source, tables []table.Table, secret
 				}
 			}
 		}
-		s.Tables[t.Name] = Recording{Rows: rows}
+		s.Tables[t.Name] = Recording{Rows: rows, Gaps: gaps}
 	}
 	return s, nil
 }
@@ -95,40 +110,4 @@ func Take(ctx context.Context, source table.Source, tables []table.Table, secret
 func newUUID() string {
 	now := time.Now().UnixMilli()
 	return fmt.Sprintf("%08x-%04x-7%03x-%04x-%012x", now>>16, now&0xffff, rand.N(1<<12), 0x8000|rand.N(1<<14), rand.N(1<<48))
-}
-
-// Pack returns the host and the rows in the form that demo machines are
-// embedded in. Only the same build reads it back.
-func (s *Snapshot) Pack() ([]byte, error) {
-	var e wire.Encoder
-	e.Text(s.Host)
-	for _, name := range slices.Sorted(maps.Keys(s.Tables)) {
-		e.Text(name)
-		e.Text(s.Tables[name].Failure)
-		e.Rows(s.Tables[name].Rows)
-	}
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	_, err := w.Write(e)
-	err = errors.Join(err, w.Close())
-	return packed.Bytes(), err
-}
-
-// Unpack is the inverse of Pack.
-func Unpack(packed []byte) (*Snapshot, error) {
-	r, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, err
-	}
-	content, err := io.ReadAll(r)
-	if err != nil {
-		return nil, err
-	}
-	d := wire.NewDecoder(string(content))
-	s := &Snapshot{Host: d.Text(), Tables: map[string]Recording{}}
-	for d.More() {
-		name := d.Text()
-		s.Tables[name] = Recording{Failure: d.Text(), Rows: d.Rows()}
-	}
-	return s, d.Finish()
 }

@@ -39,7 +39,7 @@ SQLITE_EXTENSION_INIT3
 #define SQLITE_INNOCUOUS 0x200000
 #define SQLITE_TRANSIENT ((void (*)(void *)) - 1)
 
-#define SQLITE_STMTSTATUS_RUN 6
+#define SQLITE_STMTSTATUS_VM_STEP 4
 #define SQLITE_INDEX_CONSTRAINT_EQ 2
 #define SQLITE_VTAB_INNOCUOUS 2
 #define SQLITE_VTAB_DIRECTONLY 3
@@ -118,12 +118,15 @@ int sqlite3_keyword_name(int, const char **, int *);
 char *sqlite3_mprintf(const char *, ...);
 void sqlite3_free(void *);
 int sqlite3_stricmp(const char *, const char *);
+int sqlite3_strnicmp(const char *, const char *, int);
+int sqlite3_libversion_number(void);
 
 int sqlite3_prepare_v2(sqlite3 *, const char *, int, sqlite3_stmt **, const char **);
 int sqlite3_step(sqlite3_stmt *);
 int sqlite3_reset(sqlite3_stmt *);
 int sqlite3_finalize(sqlite3_stmt *);
 sqlite3_stmt *sqlite3_next_stmt(sqlite3 *, sqlite3_stmt *);
+const char *sqlite3_sql(sqlite3_stmt *);
 int sqlite3_stmt_busy(sqlite3_stmt *);
 int sqlite3_stmt_readonly(sqlite3_stmt *);
 int sqlite3_stmt_status(sqlite3_stmt *, int, int);
@@ -166,6 +169,7 @@ int sqlite3_create_module_v2(sqlite3 *, const char *, const sqlite3_module *, vo
 int sqlite3_declare_vtab(sqlite3 *, const char *);
 int sqlite3_vtab_config(sqlite3 *, int, ...);
 const char *sqlite3_vtab_collation(sqlite3_index_info *, int);
+int sqlite3_vtab_in(sqlite3_index_info *, int, int);
 
 #endif
 #endif

@@ -13,6 +13,10 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the protocol is littl
 enum { WIRE_VERSION = 1, WIRE_MAX_MESSAGE = 16 << 20 };
 enum { WIRE_NULL, WIRE_INTEGER, WIRE_REAL, WIRE_TEXT, WIRE_BLOB };
 
+// The first byte of a message is its kind.
+enum { KIND_HELLO = 'H', KIND_SCAN = 'S', KIND_CALL = 'C', KIND_END = 'X' };
+enum { KIND_ROWS = 'R', KIND_VALUE = 'V', KIND_ERROR = 'E', KIND_BYE = 'B' };
+
 // A buffer grows as it is written to. If memory runs out, failed stays set.
 typedef struct {
   unsigned char *data;

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime/pprof"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -65,6 +66,7 @@ type Machine struct {
 	t         testing.TB
 	dir       string
 	libraries string
+	inProcess bool
 }
 
 var plays atomic.Int64
@@ -86,6 +88,9 @@ func NewMachine(t testing.TB, name string, rules ...string) *Machine {
 	return m
 }
 
+// playing is the machine of the last Play. Tests that play cannot run in parallel, as they set variables.
+var playing *Machine
+
 // Play is NewMachine for this process, and for all its children. The libraries
 // stay loaded, so the machine must be one that has them whole.
 func Play(t testing.TB, name string, rules ...string) *Machine {
@@ -100,6 +105,12 @@ func Play(t testing.TB, name string, rules ...string) *Machine {
 		_, err := dl.Open(filepath.Join(libraries(t, nil, false), library))
 		Must(t, err)
 	}
+	m.inProcess = true
+	if playing != nil {
+		_ = os.Remove(filepath.Join(playing.dir, "machine"))
+	}
+	playing = m
+	awaitHungCalls(t)
 	return m
 }
 
@@ -108,6 +119,19 @@ func (m *Machine) Become(name string, rules ...string) {
 	m.t.Helper()
 	text := fmt.Sprintf("# %d\ninclude %s\n%s\n", plays.Add(1), Path("testdata/machines/"+name+".txt"), strings.Join(rules, "\n"))
 	Must(m.t, os.Rename(Write(m.t, filepath.Join(m.dir, "next"), text), filepath.Join(m.dir, "machine")))
+	if m.inProcess {
+		awaitHungCalls(m.t)
+	}
+}
+
+// awaitHungCalls waits for this process's calls on an earlier machine to return,
+// as the fake driver's do once it changes. Until then gpusql would not repeat them.
+func awaitHungCalls(t testing.TB) {
+	Eventually(t, "the hung calls of an earlier machine", func() bool {
+		var stacks strings.Builder
+		Must(t, pprof.Lookup("goroutine").WriteTo(&stacks, 1))
+		return !strings.Contains(stacks.String(), "/watchdog.")
+	})
 }
 
 // Libraries returns the folder of the fake libraries.

@@ -94,17 +94,23 @@ func GenerateQuery(t *rapid.T) string {
 		return pick("0", "1", "2", "10", "-1", "99", "NULL", "'0'", "'1'", "0.5", "1.0", "x'30'", "9223372036854775807", "'warp_size'", "'WARP_SIZE'", "'warp_size '",
 			"'GPU-a1000000-0000-4000-8000-000000000001'", "'gpu-a1000000-0000-4000-8000-000000000001'", "(SELECT 1)", "CAST(1 AS TEXT)", column(), column())
 	}
+	collation := func() string { return pick("", "", " COLLATE NOCASE", " COLLATE RTRIM") }
 	var condition func(depth int) string
 	condition = func(depth int) string {
-		switch kind := rapid.IntRange(0, 4+min(depth, 1)*3).Draw(t, ""); kind {
+		switch kind := rapid.IntRange(0, 6+min(depth, 1)*3).Draw(t, ""); kind {
 		case 0, 1:
-			return column() + " = " + value() + pick("", "", " COLLATE NOCASE", " COLLATE RTRIM")
+			return column() + " = " + value() + collation()
 		case 2:
 			return column() + pick(" IN (", " NOT IN (", " COLLATE NOCASE IN (") + value() + ", " + value() + ", " + value() + ", " + value() + ")"
 		case 3:
 			return column() + pick(" IS ", " < ", " >= ", " <> ") + value()
 		case 4:
 			return "EXISTS (SELECT 1 FROM @peers AS p WHERE p.peer_ordinal = " + column() + " AND p.ordinal = " + value() + ")"
+		case 5:
+			return column() + " IN (SELECT " + pick("lower", "upper", "") + "(" + pick("gpu_uuid", "name") + ")" + collation() + " FROM @gpus)"
+		case 6:
+			same := column()
+			return "(" + same + " = " + value() + collation() + " OR " + same + " = " + value() + collation() + ")"
 		default:
 			return "(" + condition(depth-1) + pick(" AND ", " OR ") + condition(depth-1) + ")"
 		}

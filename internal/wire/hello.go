@@ -69,16 +69,24 @@ func (h Hello) Encode(schema table.Schema) []byte {
 	return e
 }
 
+// What the C module may do with a column: see ROLE_* in vtab/module.h.
+const (
+	roleArgument   = 'a'
+	roleIntegerKey = 'i'
+	roleTextKey    = 't'
+	rolePlain      = '-'
+)
+
 func role(c table.Column) byte {
 	switch {
 	case c.Is(table.Argument):
-		return 'a'
+		return roleArgument
 	case c.Is(table.Key) && c.Type == table.Integer:
-		return 'i'
+		return roleIntegerKey
 	case c.Is(table.Key) && c.Type == table.Text:
-		return 't'
+		return roleTextKey
 	default:
-		return '-'
+		return rolePlain
 	}
 }
 

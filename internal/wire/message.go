@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -26,6 +27,12 @@ const (
 	KindBye    = 'B' // worker to host: it left without starting on any request
 )
 
+// The bits of a request's flags.
+const (
+	flagContinues = 1 << iota
+	flagWantsGaps
+)
+
 // Request is a message from a host.
 type Request struct {
 	Kind byte
@@ -34,6 +41,8 @@ type Request struct {
 	Reading uint64
 	// Continues is set when the source must already know the reading.
 	Continues bool
+	// WantsGaps asks for the reply's Gaps. The C module has no use for them.
+	WantsGaps bool
 	// Timeout is the driver's deadline, or 0 for the source's own.
 	Timeout time.Duration
 
@@ -46,7 +55,14 @@ type Request struct {
 func (r Request) Encode() []byte {
 	e := Encoder{r.Kind}
 	e.Uint64(r.Reading)
-	e.Bool(r.Continues)
+	var flags byte
+	if r.Continues {
+		flags |= flagContinues
+	}
+	if r.WantsGaps {
+		flags |= flagWantsGaps
+	}
+	e.Byte(flags)
 	e.Uint64(uint64(r.Timeout))
 	switch r.Kind {
 	case KindScan:
@@ -67,7 +83,10 @@ func (r Request) Encode() []byte {
 // DecodeRequest is the inverse of Request.Encode.
 func DecodeRequest(message string) (Request, error) {
 	d := NewDecoder(message)
-	r := Request{Kind: d.Byte(), Reading: d.Uint64(), Continues: d.Bool(), Timeout: time.Duration(d.Uint64())}
+	r := Request{Kind: d.Byte(), Reading: d.Uint64()}
+	flags := d.Byte()
+	r.Continues, r.WantsGaps = flags&flagContinues != 0, flags&flagWantsGaps != 0
+	r.Timeout = time.Duration(d.Uint64())
 	switch r.Kind {
 	case KindScan:
 		r.Scan = table.Request{Table: d.Text(), Columns: table.ColumnSet(d.Uint64())}
@@ -89,6 +108,7 @@ type Reply struct {
 	Rows  []table.Row
 	Value table.Value
 	Err   error
+	Gaps  []gap.Gap
 }
 
 // Failure returns the reply that carries err.
@@ -108,6 +128,14 @@ func (r Reply) Encode() []byte {
 		e.Bool(driver)
 		e.Text(r.Err.Error())
 	}
+	for _, g := range r.Gaps {
+		e.Text(g.Table)
+		e.Text(g.Column)
+		e.Uint64(uint64(g.Index))
+		e.Bool(g.Device)
+		e.Text(g.UUID)
+		e.Text(g.Reason)
+	}
 	return e
 }
 
@@ -122,12 +150,21 @@ func DecodeReply(message string) (Reply, error) {
 		r.Value = d.Value()
 	case KindError:
 		driver := d.Bool()
-		if r.Err = errors.New(d.Text()); driver {
+		r.Err = errors.New(d.Text())
+		if r.Err.Error() == ErrReadingLost.Error() {
+			r.Err = ErrReadingLost
+		}
+		if driver {
 			r.Err = &table.DriverError{Err: r.Err}
 		}
 	case KindBye:
 	default:
 		d.fail()
+	}
+	for d.More() {
+		r.Gaps = append(r.Gaps, gap.Gap{
+			Table: d.Text(), Column: d.Text(), Index: int64(d.Uint64()), Device: d.Bool(), UUID: d.Text(), Reason: d.Text(),
+		})
 	}
 	return r, d.Finish()
 }

@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 
+	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
 // ErrReadingLost is for a statement whose worker was replaced under it. Going
 // on would mix two readings.
 var ErrReadingLost = errors.New("the gpusql worker was replaced in the middle of this statement; run it again")
+
+// ErrWorkerDied is for a statement whose worker ended in the middle of a request.
+var ErrWorkerDied = errors.New("the gpusql worker died: the driver crashed, or it was killed. The next query starts a new one")
 
 // Session answers one host's requests from a source.
 type Session struct {
@@ -47,7 +51,7 @@ func (s *Session) Answer(ctx context.Context, request Request) Reply {
 		if request.Continues {
 			return Failure(ErrReadingLost)
 		}
-		reading = s.source.Read()
+		reading = Guard(s.source)
 		s.readings[request.Reading] = reading
 	}
 	if request.Reading == 0 {
@@ -59,6 +63,9 @@ func (s *Session) Answer(ctx context.Context, request Request) Reply {
 		defer cancel()
 	}
 	var reply Reply
+	if request.WantsGaps {
+		ctx = gap.Collect(ctx, &reply.Gaps)
+	}
 	if request.Kind == KindScan {
 		reply.Kind = KindRows
 		reply.Rows, reply.Err = reading.Scan(ctx, request.Scan)

@@ -2,11 +2,12 @@ package table
 
 import "context"
 
-// Source is a machine that can be queried: the live one, a snapshot or a demo.
-// It is safe for concurrent use.
+// Source is a machine that can be queried: the live one, a snapshot, a demo, or
+// tables of your own; the package's example is a whole one. It must be safe for
+// concurrent use. A panic in a [Reading] becomes the query's error.
 type Source interface {
 	// Schema lists the tables and functions without touching a driver.
-	// Callers must not modify the result.
+	// It is always the same, and callers must not modify it.
 	Schema() Schema
 	// Read begins a reading. Nothing is asked of the machine yet.
 	Read() Reading
@@ -16,9 +17,9 @@ type Source interface {
 // has answered once, it answers the same way again. One goroutine uses it at a
 // time.
 type Reading interface {
-	// Scan returns the rows that match the request.
+	// Scan returns the rows that the request asks for. The caller does not modify them.
 	Scan(ctx context.Context, request Request) ([]Row, error)
-	// Call evaluates a scalar function.
+	// Call evaluates a scalar function, with as many arguments as it declares. Any may be NULL.
 	Call(ctx context.Context, function string, args []Value) (Value, error)
 	// Close ends the reading.
 	Close()
@@ -29,7 +30,11 @@ type Request struct {
 	Table string
 	// Columns are the ones wanted. The others may come back NULL.
 	Columns ColumnSet
-	// Equal holds the values of [Key] and [Argument] columns.
+	// Equal holds the values of [Argument] columns, and of some [Key] columns.
+	//
+	// A key is only a hint: the caller drops the rows that do not match it. An
+	// argument is whatever the query gave, of any type, and is absent if it gave
+	// none. A row need not repeat its arguments.
 	Equal []Constraint
 }
 
@@ -41,8 +46,11 @@ type Constraint struct {
 
 // Row is one row, with a value for each column of its table.
 type Row struct {
-	// ID is unique in the table and stays with the row throughout a reading.
-	ID     int64
+	// ID is unique in the table, also among the rows for other arguments, and stays
+	// with the row throughout a reading. Under OR and in a RIGHT JOIN, SQLite takes
+	// rows with one ID for the same row.
+	ID int64
+	// Values has one for each column, hidden ones too: NULL, or of the column's type.
 	Values []Value
 }
 

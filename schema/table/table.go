@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// Trait is a set of facts about a column that hosts and tools act on.
+// Trait is a set of facts about a column that hosts and tools act on. Only the
+// first 63 columns of a table can have any.
 type Trait uint16
 
 const (
@@ -40,6 +41,26 @@ type Column struct {
 // Is reports whether the column has any of the traits.
 func (c Column) Is(traits Trait) bool { return c.Traits&traits != 0 }
 
+// Tag is a set of facts about a table that gpusql's commands act on.
+type Tag uint16
+
+const (
+	// NeedsCUDA marks a table that cannot be read without starting CUDA.
+	NeedsCUDA Tag = 1 << iota
+	// NeedsNVML marks a table that cannot be read without starting NVML.
+	NeedsNVML
+	// Recorded marks a table that a snapshot can hold.
+	Recorded
+	// Compared marks a table whose changes between two snapshots are news.
+	Compared
+	// Slow marks a table that takes time by its nature, so a snapshot holds it only on request.
+	Slow
+	// Roster marks a table with a row for each GPU or device, which says what that is.
+	Roster
+	// Summary marks the table whose one row is about the whole machine, with its host and source.
+	Summary
+)
+
 // Table describes a read-only table, or a table-valued function if it has
 // [Argument] columns.
 type Table struct {
@@ -48,7 +69,12 @@ type Table struct {
 	Columns     []Column
 	// Constant is set when the rows are the same on every machine.
 	Constant bool
+	// Traits may be left empty in a source that is only queried.
+	Traits Tag
 }
+
+// Is reports whether the table has any of the traits.
+func (t Table) Is(traits Tag) bool { return t.Traits&traits != 0 }
 
 // Index returns the position of the named column, or -1.
 func (t Table) Index(column string) int {
@@ -95,7 +121,7 @@ type Function struct {
 	Constant bool
 }
 
-// Schema lists what a source offers. Names are plain SQL identifiers.
+// Schema lists what a source offers. Names are plain SQL identifiers, and no keywords.
 type Schema struct {
 	Tables    []Table
 	Functions []Function

@@ -7,7 +7,8 @@
 .param default min_free_gib
 WITH candidates AS (
   SELECT d.uuid, d.ordinal, d.free_memory_bytes, d.total_memory_bytes, g.compute_mode,
-    EXISTS (SELECT 1 FROM gpusql_gpu_processes AS p WHERE coalesce(p.mig_uuid, p.gpu_uuid) = d.uuid AND p.type <> 'graphics') AS busy
+    EXISTS (SELECT 1 FROM gpusql_gpu_processes AS p WHERE coalesce(p.mig_uuid, p.gpu_uuid) = d.uuid AND p.type <> 'graphics')
+      OR gpusql_gpu_unread('gpu_processes', g.gpu_index) IS NOT NULL AS busy
   FROM gpusql_devices AS d
   JOIN gpusql_gpus AS g USING (gpu_uuid)
   WHERE g.compute_mode IS NOT 'prohibited'

@@ -6,7 +6,7 @@
 
 #include "rules.h"
 
-enum { NOT_INITIALIZED = 3, NO_DEVICE = 100, INVALID_DEVICE = 101, INVALID_CONTEXT = 201, NOT_SUPPORTED = 801, MOST = 64 };
+enum { NOT_INITIALIZED = 3, NO_DEVICE = 100, INVALID_DEVICE = 101, INVALID_CONTEXT = 201, NOT_SUPPORTED = 801, MOST = 256 };
 
 static _Atomic int started, forked;
 static void mark_fork(void) { forked = started; }

@@ -8,7 +8,7 @@
 
 #include "rules.h"
 
-enum { MOST = 64, SLOTS = 9 };
+enum { MOST = 256, SLOTS = 9 };
 static char names[MOST][SLOTS][8]; // a handle points at its name
 
 __attribute__((constructor)) static void name_handles(void) {
@@ -23,6 +23,7 @@ __attribute__((constructor)) static void name_handles(void) {
 #define ASK CHECK("%s %s", __func__, NAME(d))
 #define ASK1(x) CHECK("%s %s %d", __func__, NAME(d), (int)(x))
 #define ASK2(x, y) CHECK("%s %s %d %d", __func__, NAME(d), (int)(x), (int)(y))
+#define VERSION(wanted) if (out->version != (wanted)) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH
 #define DEFINE(name, body, ...) \
   EXPORT nvmlReturn_t name(__VA_ARGS__) { body; return NVML_SUCCESS; }
 
@@ -84,6 +85,7 @@ PAIR(nvmlDeviceGetPowerManagementLimitConstraints, unsigned)
 PAIR(nvmlDeviceGetEncoderUtilization, unsigned)
 PAIR(nvmlDeviceGetDecoderUtilization, unsigned)
 
+WITH(nvmlDeviceGetFanSpeed_v2, unsigned, unsigned)
 WITH(nvmlDeviceGetClockInfo, nvmlClockType_t, unsigned)
 WITH(nvmlDeviceGetMaxClockInfo, nvmlClockType_t, unsigned)
 WITH(nvmlDeviceGetTemperature, nvmlTemperatureSensors_t, unsigned)
@@ -102,11 +104,12 @@ DEFINE(nvmlDeviceGetNvLinkRemotePciInfo_v2, ASK1(x); strncpy(out->busId, a.text,
 DEFINE(nvmlDeviceGetUtilizationRates, ASK; out->gpu = a.n[0]; out->memory = a.n[1], nvmlDevice_t d, nvmlUtilization_t *out)
 DEFINE(nvmlDeviceGetAttributes_v2, ASK; out->multiprocessorCount = a.n[0], nvmlDevice_t d, nvmlDeviceAttributes_t *out)
 DEFINE(nvmlDeviceGetGpuFabricInfo, ASK; out->state = a.n[0]; out->status = a.n[1], nvmlDevice_t d, nvmlGpuFabricInfo_t *out)
+DEFINE(nvmlDeviceGetTemperatureV, VERSION(nvmlTemperature_v1); ASK1(out->sensorType); out->temperature = a.n[0], nvmlDevice_t d, nvmlTemperature_t *out)
 DEFINE(nvmlDeviceGetRemappedRows, ASK; *w = a.n[0]; *x = a.n[1]; *y = a.n[2]; *z = a.n[3], nvmlDevice_t d, unsigned *w, unsigned *x, unsigned *y, unsigned *z)
 DEFINE(nvmlDeviceGetMemoryInfo, ASK; out->total = a.n[0]; out->free = a.n[1]; out->used = a.n[2], nvmlDevice_t d, nvmlMemory_t *out)
 
 EXPORT nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t d, nvmlMemory_v2_t *out) {
-  if (out->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  VERSION(nvmlMemory_v2);
   ASK;
   *out = (nvmlMemory_v2_t){.version = nvmlMemory_v2, .total = a.n[0], .reserved = a.n[1], .free = a.n[2], .used = a.n[3]};
   return NVML_SUCCESS;
@@ -134,28 +137,37 @@ EXPORT nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFiel
   return NVML_SUCCESS;
 }
 
-// list answers with "PID:BYTES ...". When the room is too small it owns up to just
-// one more, as if the list grew between calls.
-static nvmlReturn_t list(const char *name, nvmlDevice_t d, unsigned *count, char *out, size_t stride) {
+// list answers with "PID:BYTES ...", where PID may be FIRST-LAST. When the room is
+// too small it owns up to just one more, as if the list grew between calls.
+static nvmlReturn_t list(const char *name, const char *form, nvmlDevice_t d, unsigned *count, void *out, size_t stride) {
+  char exact[128];
+  snprintf(exact, sizeof exact, "%s%s %s", name, form, NAME(d));
+  exact_form = exact;
   CHECK("%s %s", name, NAME(d));
   unsigned found = 0;
-  for (char *at = a.text; *at; found++) {
-    if (found == *count) {
-      ++*count;
-      return NVML_ERROR_INSUFFICIENT_SIZE;
-    }
+  for (char *at = a.text; *at;) {
     nvmlProcessInfo_v2_t process = {.pid = strtoul(at, &at, 10), .gpuInstanceId = ~0u, .computeInstanceId = ~0u};
+    unsigned last = *at == '-' ? strtoul(at + 1, &at, 10) : process.pid;
     process.usedGpuMemory = strtoull(at + 1, &at, 10);
-    memcpy(memset(out + found * stride, 0, stride), &process, sizeof process);
+    for (; process.pid <= last; process.pid++, found++) {
+      if (found == *count) {
+        ++*count;
+        return NVML_ERROR_INSUFFICIENT_SIZE;
+      }
+      memcpy(memset((char *)out + found * stride, 0, stride), &process, stride < sizeof process ? stride : sizeof process);
+    }
   }
   *count = found;
   return NVML_SUCCESS;
 }
 
-// The _v3 calls have the longer struct of some 535 drivers.
-#define PROCESSES(name)                                                                                                              \
-  EXPORT nvmlReturn_t name##_v2(nvmlDevice_t d, unsigned *n, nvmlProcessInfo_v2_t *out) { return list(#name, d, n, (char *)out, 24); } \
-  EXPORT nvmlReturn_t name##_v3(nvmlDevice_t d, unsigned *n, nvmlProcessInfo_t *out) { return list(#name, d, n, (char *)out, 32); }
+// Unless v3_entry_size says otherwise, the _v3 calls have the longer struct of some 535 drivers.
+#define LIST(name, form, type, stride) \
+  EXPORT nvmlReturn_t name##form(nvmlDevice_t d, unsigned *n, type *out) { return list(#name, #form, d, n, out, stride); }
+#define PROCESSES(name)                     \
+  LIST(name, , nvmlProcessInfo_v1_t, 16)    \
+  LIST(name, _v2, nvmlProcessInfo_v2_t, 24) \
+  LIST(name, _v3, nvmlProcessInfo_t, setting("v3_entry_size") ?: 32)
 PROCESSES(nvmlDeviceGetComputeRunningProcesses)
 PROCESSES(nvmlDeviceGetGraphicsRunningProcesses)
 PROCESSES(nvmlDeviceGetMPSComputeRunningProcesses)

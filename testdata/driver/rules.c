@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MOST_RULES = 4096, MOST_TEXT = 1 << 17 };
@@ -22,6 +23,13 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static rule rules[MOST_RULES];
 static int rule_count;
 static long long calls;
+
+// A file_state is a file as it was when it was read.
+typedef struct {
+  char path[1024];
+  struct stat status;
+} file_state;
+static file_state present_machine;
 
 static void die(const char *what, const char *detail) {
   fprintf(stderr, "fake driver: %s: %s\n", what, detail);
@@ -54,8 +62,10 @@ static void refresh(void) {
   static char known[MOST_TEXT], present[MOST_TEXT];
   const char *path = getenv("FAKE_GPU_MACHINE");
   int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-  if (fd < 0) return; // a test has ended and left a call hanging
+  if (fd < 0) return; // the test has ended
   ssize_t size = read(fd, present, sizeof present - 1);
+  fstat(fd, &present_machine.status);
+  snprintf(present_machine.path, sizeof present_machine.path, "%s", path);
   close(fd);
   present[size > 0 ? size : 0] = '\0';
   if (!strcmp(known, present)) return;
@@ -75,16 +85,17 @@ static int matches(const rule *r, const char *key) {
   return !wanted || !fnmatch(wanted, given, 0);
 }
 
-static const char *find(const char *key) {
+// find returns the value of the last rule that matches the key, or the alias if there is one.
+static const char *find(const char *key, const char *alias) {
   for (int i = rule_count - 1; i >= 0; i--)
-    if (matches(&rules[i], key)) return rules[i].value;
+    if (matches(&rules[i], key) || (alias && matches(&rules[i], alias))) return rules[i].value;
   return NULL;
 }
 
 static int setting_text(const char *key, char *text, unsigned size) {
   pthread_mutex_lock(&lock);
   refresh();
-  const char *value = find(key);
+  const char *value = find(key, NULL);
   snprintf(text, size, "%s", value ? value : "");
   pthread_mutex_unlock(&lock);
   return value != NULL;
@@ -96,7 +107,8 @@ long long setting(const char *key) {
   return atoll(text);
 }
 
-// expand copies a value, with the call's arguments for {1} to {3} and the count of calls for {n}.
+// expand copies a value, with the call's arguments for {1} to {3}, the first in hex for {x},
+// and the count of calls for {n}.
 static void expand(char *out, size_t size, const char *value, const char *key) {
   char *end = out + size - 64;
   for (; *value && out < end; value++) {
@@ -105,8 +117,10 @@ static void expand(char *out, size_t size, const char *value, const char *key) {
       continue;
     }
     const char *argument = key;
-    for (int i = value[1] - '0'; i > 0 && i <= 3; i--) argument += strcspn(argument, " ") + 1;
-    out += value[1] == 'n' ? sprintf(out, "%lld", calls) : sprintf(out, "%.*s", (int)strcspn(argument, " "), argument);
+    for (int i = value[1] == 'x' ? 1 : value[1] - '0'; i > 0 && i <= 3; i--) argument += strcspn(argument, " ") + 1;
+    out += value[1] == 'n'   ? sprintf(out, "%lld", calls)
+           : value[1] == 'x' ? sprintf(out, "%02x", atoi(argument))
+                             : sprintf(out, "%.*s", (int)strcspn(argument, " "), argument);
     value += 2;
   }
   *out = '\0';
@@ -119,6 +133,16 @@ static void note(const char *key) {
   dprintf(fd, "%s\n", key);
   close(fd);
 }
+
+// hang ends only when the machine changes, so that one process can play many in turn.
+static int hang(const file_state *machine) {
+  enum { UNKNOWN_ERROR = 999 };
+  struct stat now;
+  while (!stat(machine->path, &now) && now.st_ino == machine->status.st_ino && now.st_size == machine->status.st_size) usleep(10000);
+  return UNKNOWN_ERROR;
+}
+
+_Thread_local const char *exact_form;
 
 answer call(int otherwise, const char *format, ...) {
   char delay_key[160] = "delay ", *key = delay_key + strlen(delay_key);
@@ -133,7 +157,9 @@ answer call(int otherwise, const char *format, ...) {
   pthread_mutex_lock(&lock);
   refresh();
   calls++;
-  const char *value = find(key), *pause = find(delay_key);
+  file_state machine = present_machine;
+  const char *value = find(key, exact_form), *pause = find(delay_key, NULL);
+  exact_form = NULL;
   if (value) {
     expand(a.text, sizeof a.text, value, key);
     a.code = value[0] == '!' ? atoi(value + 1) : 0;
@@ -143,7 +169,7 @@ answer call(int otherwise, const char *format, ...) {
 
   if (delay) usleep((useconds_t)delay);
   if (!strcmp(a.text, "crash")) raise(SIGSEGV);
-  while (!strcmp(a.text, "hang")) sleep(1000);
+  if (!strcmp(a.text, "hang")) a.code = hang(&machine);
   char *at = a.text;
   for (int i = 0; i < 8 && !a.code; i++) a.n[i] = *at == '-' ? strtoll(at, &at, 0) : (long long)strtoull(at, &at, 0);
   return a;

@@ -2,8 +2,10 @@ package bench
 
 import (
 	"fmt"
+	"io"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/gpusql/gpusql/internal/testenv"
 )
@@ -50,4 +52,40 @@ func BenchmarkFakeDriver(b *testing.B) {
 	})
 	b.Run("overview-memory", func(b *testing.B) { overviewMemory(b, machine()...) })
 	b.Run("extension", func(b *testing.B) { extensionLatency(b, machine("nvmlDeviceGetCount_v2 = 1")...) })
+}
+
+// BenchmarkSelfJoin holds a join of 8,000 processes against one of 800.
+func BenchmarkSelfJoin(b *testing.B) {
+	join := func(count int) job {
+		list := fmt.Sprintf("nvmlDeviceGetComputeRunningProcesses 0 = 4000001-%d:1000", 4_000_000+count)
+		return gpusql(b, "SELECT count(*) FROM gpu_processes AS a JOIN gpu_processes AS b USING (pid)").
+			with(append(testenv.NewMachine(b, "h100", list).Variables(), "FAKE_GPU_LOG=")...)
+	}
+	race(b, join(8000), join(800), 11, 0, 15)
+}
+
+func Benchmark256GPUs(b *testing.B) {
+	for _, wiring := range []string{"nvswitch", "eight"} {
+		machine := testenv.NewMachine(b, wiring, "include "+testenv.Path("testdata/machines/256.txt"))
+		for _, query := range []string{"topo", "peer-matrix"} {
+			b.Run(wiring+"/"+query, func(b *testing.B) {
+				report(b, gpusql(b, "run", query).with(append(machine.Variables(), "FAKE_GPU_LOG=")...).time(b).Seconds(), "s")
+				report(b, 3, "target")
+			})
+		}
+	}
+}
+
+// BenchmarkFirstRow times how long a row that is ready waits while its query goes on.
+func BenchmarkFirstRow(b *testing.B) {
+	command := gpusql(b, "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n WHERE i = 1").command()
+	out, err := command.StdoutPipe()
+	testenv.Must(b, err)
+	began := time.Now()
+	testenv.Must(b, command.Start())
+	defer func() { _, _ = command.Process.Kill(), command.Wait() }()
+	_, err = io.ReadFull(out, make([]byte, 1))
+	testenv.Must(b, err)
+	report(b, time.Since(began).Seconds()*1000, "ms")
+	report(b, 100, "target")
 }

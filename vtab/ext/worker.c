@@ -165,7 +165,7 @@ static int ask(backend *b, span request, int continues, buffer *reply, char **er
     outcome sent = send_message(w, request, deadline);
     outcome o = sent == DONE ? receive_message(w, reply, deadline) : sent;
     // A worker that had left, or says goodbye, has not touched the request.
-    int left = sent == CLOSED || (o == DONE && reply->data[0] == 'B');
+    int left = sent == CLOSED || (o == DONE && reply->data[0] == KIND_BYE);
     if (!left || attempt == MOST_ATTEMPTS) return o == DONE && !left ? SQLITE_OK : give_up(w, left ? CLOSED : o, error);
     dismiss(w);
   }

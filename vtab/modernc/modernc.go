@@ -5,6 +5,7 @@
 //   - The tables live in an attached database named gpusql, which views and
 //     triggers stored in a file cannot see.
 //   - Cancelling a query does not end a wait on the driver; its deadline does.
+//   - Of a source's error only the text is kept, so [errors.As] cannot find it.
 package modernc
 
 import (
@@ -50,8 +51,7 @@ func (c *connector) addFunction(name string, f table.Function) {
 	c.err = errors.Join(c.err, c.driver.RegisterFunction(name, &sqlite.FunctionImpl{
 		NArgs:         int32(len(f.Arguments)),
 		Deterministic: f.Constant && len(f.Arguments) > 0,
-		Scalar: func(_ *sqlite.FunctionContext, args []driver.Value) (result driver.Value, err error) {
-			defer contain(&err)
+		Scalar: func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
 			if err := c.guard(name, f.Constant); err != nil {
 				return nil, err
 			}
@@ -61,7 +61,7 @@ func (c *connector) addFunction(name string, f table.Function) {
 					return nil, err
 				}
 			}
-			reading := c.source.Read()
+			reading := wire.Guard(c.source)
 			defer reading.Close()
 			value, err := reading.Call(context.Background(), f.Name, values)
 			if err != nil {
@@ -70,13 +70,6 @@ func (c *connector) addFunction(name string, f table.Function) {
 			return value.Value()
 		},
 	}))
-}
-
-// contain turns a panic in a source into an error. Inside a callback it would end the process.
-func contain(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("gpusql: the source panicked: %v", cause)
-	}
 }
 
 // guard keeps this machine's rows from mixing unnoticed with a snapshot file's.

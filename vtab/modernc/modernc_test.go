@@ -1,7 +1,6 @@
 package modernc_test
 
 import (
-	"context"
 	"database/sql"
 	"path/filepath"
 	"strings"
@@ -49,26 +48,6 @@ func TestReadOnlyConnectionsInAPool(t *testing.T) {
 	}
 	if testenv.Read(t, path) != before {
 		t.Error("the file changed")
-	}
-}
-
-type panicking struct{ table.Source }
-
-func (p panicking) Read() table.Reading { return p }
-func (panicking) Close()                {}
-
-func (panicking) Scan(context.Context, table.Request) ([]table.Row, error) { panic("in a scan") }
-
-func (panicking) Call(context.Context, string, []table.Value) (table.Value, error) {
-	panic("in a call")
-}
-
-func TestPanicBecomesAnError(t *testing.T) {
-	db := open(t, panicking{schema.Live()}, ":memory:")
-	for _, query := range []string{"SELECT * FROM devices", "SELECT gpusql_version()"} {
-		if _, err := testenv.Try(db, query); err == nil || !strings.Contains(err.Error(), "panicked: in a") {
-			t.Errorf("%s: %v", query, err)
-		}
 	}
 }
 

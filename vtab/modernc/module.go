@@ -1,7 +1,6 @@
 package modernc
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -41,8 +40,7 @@ type virtual struct {
 }
 
 // BestIndex writes the plan as the wanted columns, then the column of each value
-// that Filter will get. Text keys are not pushed down, as modernc does not tell
-// their collation.
+// that Filter will get. Text is not pushed down, as modernc does not tell its collation.
 func (v *virtual) BestIndex(info *vtab.IndexInfo) error {
 	var used, awaited table.ColumnSet
 	plan := []string{strconv.FormatUint(info.ColUsed, 10)}
@@ -55,7 +53,7 @@ func (v *virtual) BestIndex(info *vtab.IndexInfo) error {
 		if column.Is(table.Argument) {
 			awaited |= table.Only(c.Column)
 		}
-		if c.Usable && !used.Has(c.Column) && (column.Is(table.Argument) || column.Is(table.Key) && column.Type == table.Integer) {
+		if c.Usable && !used.Has(c.Column) && (column.Is(table.Argument) || column.Type == table.Integer && c.Column < 63) {
 			used |= table.Only(c.Column)
 			c.ArgIndex, c.Omit = len(plan)-1, column.Is(table.Argument)
 			plan = append(plan, strconv.Itoa(c.Column))
@@ -63,6 +61,9 @@ func (v *virtual) BestIndex(info *vtab.IndexInfo) error {
 	}
 	info.IdxStr, info.EstimatedRows = strings.Join(plan, " "), int64(1+100/(9*len(plan)-8))
 	info.EstimatedCost = float64(info.EstimatedRows)
+	if used != 0 && used&v.With(table.Key|table.Argument) == 0 { // cheaper than a scan, but not two of them for an OR
+		info.EstimatedCost += 60
+	}
 	if awaited&^used != 0 { // modernc has no way to reject a plan
 		info.IdxStr, info.EstimatedCost = "", 1e50
 	}
@@ -70,7 +71,7 @@ func (v *virtual) BestIndex(info *vtab.IndexInfo) error {
 }
 
 func (v *virtual) Open() (vtab.Cursor, error) {
-	return &cursor{table: v, reading: v.source.Read()}, nil
+	return &cursor{table: v, reading: wire.Guard(v.source), lookups: map[lookupKind]lookup{}}, nil
 }
 
 func (*virtual) Disconnect() error { return nil }
@@ -81,56 +82,3 @@ func (v *virtual) Destroy() error { return fmt.Errorf("table %s may not be dropp
 func (v *virtual) Delete(int64) error                       { return fmt.Errorf("table %s may not be modified", v.alias) }
 func (v *virtual) Insert([]vtab.Value, *int64) error        { return v.Delete(0) }
 func (v *virtual) Update(int64, []vtab.Value, *int64) error { return v.Delete(0) }
-
-type cursor struct {
-	table   *virtual
-	reading table.Reading
-	rows    []table.Row
-}
-
-// Filter does all that can fail, since modernc drops the text of an error from Next.
-func (c *cursor) Filter(_ int, plan string, values []vtab.Value) (err error) {
-	defer contain(&err)
-	c.rows = nil
-	if err := c.table.guard(c.table.alias, c.table.Constant); err != nil {
-		return err
-	}
-	fields := strings.Fields(plan)
-	if len(fields) == 0 {
-		return fmt.Errorf("no query solution: an argument of %s comes from a table that is joined after it", c.table.alias)
-	}
-	wanted, _ := strconv.ParseUint(fields[0], 10, 64)
-	request := table.Request{Table: c.table.Name, Columns: table.ColumnSet(wanted)}
-	for i, field := range fields[1:] {
-		var constraint table.Constraint
-		constraint.Column, _ = strconv.Atoi(field)
-		if err := constraint.Value.Scan(values[i]); err != nil {
-			return err
-		}
-		// For a key of another type, such as '0' or 0.5, SQLite alone decides.
-		if constraint.Value.Type() == table.Integer || c.table.Columns[constraint.Column].Is(table.Argument) {
-			request.Equal = append(request.Equal, constraint)
-		}
-	}
-	c.rows, err = c.reading.Scan(context.Background(), request)
-	return err
-}
-
-func (c *cursor) Next() error {
-	c.rows = c.rows[1:]
-	return nil
-}
-
-func (c *cursor) Eof() bool { return len(c.rows) == 0 } //nolint:revive // modernc's interface spells it so
-
-func (c *cursor) Column(i int) (value vtab.Value, err error) {
-	defer contain(&err)
-	return c.rows[0].Values[i].Value()
-}
-
-func (c *cursor) Rowid() (int64, error) { return c.rows[0].ID, nil }
-
-func (c *cursor) Close() error {
-	c.reading.Close()
-	return nil
-}

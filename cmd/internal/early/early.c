@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lists.h"
+
 enum { HOST_FD = 3 };
 #define WARM "GPUSQL_WORKER_WARM"
 
@@ -35,9 +37,7 @@ static const char *library_of(const char *sql) {
     if (!isspace((unsigned char)*sql) || !listed(sql + 1, "from ")) continue;
     sql += strlen(" from");
     sql += strspn(sql, " \t\r\n");
-    return listed(sql, "devices attributes properties peers ")                                       ? "cuda"
-           : listed(sql, "gpus gpu_metrics gpu_processes gpu_health gpu_topology mig_devices nvlinks ") ? "nvml"
-                                                                                                      : NULL;
+    return listed(sql, CUDA_TABLES) ? "cuda" : listed(sql, NVML_TABLES) ? "nvml" : NULL;
   }
   return NULL;
 }
@@ -56,7 +56,7 @@ static const char *sure_library(int argc, char **argv) {
       return NULL; // it may name another machine, or a database with tables of its own
     }
   }
-  if (!strcmp(words[0], "run")) return listed(words[1], "overview who topo numa ") ? "nvml" : NULL;
+  if (!strcmp(words[0], "run")) return listed(words[1], NVML_QUERIES) ? "nvml" : NULL;
   return library_of(words[0]);
 }
 

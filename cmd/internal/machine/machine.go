@@ -21,9 +21,6 @@ import (
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-// DefaultTimeout is the driver's deadline unless the user sets one.
-const DefaultTimeout = 30 * time.Second
-
 // Choice says which machine to read, and how.
 type Choice struct {
 	From      string // live, demo, demo:NAME or a snapshot file
@@ -125,7 +122,7 @@ func fromFile[T any](ctx context.Context, c *Choice, load func(*Snapshots, snaps
 // fromVariables returns the choice that the environment and the given flags make.
 func fromVariables(flags ...string) (*Choice, error) {
 	c := new(Choice)
-	c.AddFlags(pflag.NewFlagSet("", pflag.ContinueOnError), DefaultTimeout)
+	c.AddFlags(pflag.NewFlagSet("", pflag.ContinueOnError), schema.DefaultTimeout)
 	return c, errors.Join(c.flags.Parse(flags), c.Resolve())
 }
 
@@ -143,7 +140,7 @@ func Record(ctx context.Context, from string, id int64, host string) (*snapshot.
 	if err != nil {
 		return nil, err
 	}
-	return snapshot.Take(ctx, source, snapshot.Recordable(source.Schema()), false)
+	return snapshot.Take(ctx, source, snapshot.Usual(source.Schema()), false)
 }
 
 // ServeIfWorker never returns if the program was started as `worker`. It comes

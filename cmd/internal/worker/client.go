@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gpusql/gpusql/cmd/internal/early"
+	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/wire"
 	"github.com/gpusql/gpusql/schema/table"
 )
@@ -129,6 +130,7 @@ func (r *reading) ask(ctx context.Context, request wire.Request) wire.Reply {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	request.Reading, request.Continues, request.Timeout = r.id, r.link != nil, c.timeout
+	request.WantsGaps = true
 	if deadline, ok := ctx.Deadline(); ok {
 		request.Timeout = max(time.Until(deadline), time.Millisecond)
 	}
@@ -144,6 +146,7 @@ func (r *reading) ask(ctx context.Context, request wire.Request) wire.Reply {
 		}
 		if err == nil {
 			r.link = l
+			gap.Report(ctx, reply.Gaps...)
 			return reply
 		}
 		if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -167,7 +170,7 @@ func explain(err error) error {
 	case errors.Is(err, wire.ErrGarbled):
 		err = errors.New("the gpusql worker sent a garbled reply")
 	default:
-		err = errors.New("the gpusql worker died: the driver crashed, or it was killed. The next query starts a new one")
+		err = wire.ErrWorkerDied
 	}
 	return &table.DriverError{Err: err}
 }

@@ -17,16 +17,36 @@ func (a Absence) Error() string { return string(a) }
 // ErrUnknown is the plainest Absence.
 const ErrUnknown Absence = "not known for this GPU"
 
+// Absent reports whether err is an Absence.
+func Absent(err error) bool {
+	_, absent := errors.AsType[Absence](err)
+	return absent
+}
+
+// Exam says which examination of a GPU reads a column.
+type Exam int
+
+const (
+	// Ordinary columns are read whenever a GPU's status is decided.
+	Ordinary Exam = iota
+	// Costly columns would slow every status down by milliseconds, so only the health rules read them.
+	Costly
+	// Never is for a column that asks nothing of the GPU.
+	Never
+)
+
 // Column declares a column and how to read it from R, the thing a row is about.
 type Column[R any] struct {
 	table.Column
 	Read func(R) (table.Value, error)
+
+	exam Exam
 }
 
 func newColumn[R, V any](kind table.Type, convert func(V) table.Value, name, unit, description string, read func(R) (V, error)) Column[R] {
 	return Column[R]{
-		table.Column{Name: name, Type: kind, Unit: unit, Description: description},
-		func(r R) (table.Value, error) {
+		Column: table.Column{Name: name, Type: kind, Unit: unit, Description: description},
+		Read: func(r R) (table.Value, error) {
 			v, err := read(r)
 			if err != nil {
 				return table.Value{}, err
@@ -83,12 +103,18 @@ func (c Column[R]) With(traits table.Trait) Column[R] {
 	return c
 }
 
+// Examined moves the column to another exam than the ordinary one.
+func (c Column[R]) Examined(exam Exam) Column[R] {
+	c.exam = exam
+	return c
+}
+
 // List is a table's declaration.
 type List[R any] []Column[R]
 
 // Table describes the table that has these columns.
-func (cs List[R]) Table(name, description string) table.Table {
-	t := table.Table{Name: name, Description: description, Columns: make([]table.Column, len(cs))}
+func (cs List[R]) Table(name string, traits table.Tag, description string) table.Table {
+	t := table.Table{Name: name, Traits: traits, Description: description, Columns: make([]table.Column, len(cs))}
 	for i, c := range cs {
 		t.Columns[i] = c.Column
 	}
@@ -106,9 +132,17 @@ func (cs List[R]) Matches(r R, request table.Request) bool {
 	return true
 }
 
-// Row reads the wanted columns. An error for which isNull holds gives NULL, and
-// any other ends the scan.
-func (cs List[R]) Row(r R, id int64, wanted table.ColumnSet, isNull func(error) bool) (table.Row, error) {
+// Examine makes the calls of r's row that belong to an exam, and drops the answers.
+func (cs List[R]) Examine(exam Exam, r R) {
+	for _, c := range cs {
+		if c.exam == exam && !c.Is(table.Hidden) {
+			_, _ = c.Read(r)
+		}
+	}
+}
+
+// Row reads the wanted columns. One that gives an error is NULL, and onNull, unless it is nil, is told why.
+func (cs List[R]) Row(r R, id int64, wanted table.ColumnSet, onNull func(column string, err error)) table.Row {
 	row := table.Row{ID: id, Values: make([]table.Value, len(cs))}
 	for i, c := range cs {
 		if !wanted.Has(i) {
@@ -116,28 +150,23 @@ func (cs List[R]) Row(r R, id int64, wanted table.ColumnSet, isNull func(error) 
 		}
 		var err error
 		row.Values[i], err = c.Read(r)
-		if _, absent := errors.AsType[Absence](err); err != nil && !absent && !isNull(err) {
-			return table.Row{}, err
+		if err != nil && onNull != nil {
+			onNull(c.Name, err)
 		}
 	}
-	return row, nil
+	return row
 }
 
 // Rows reads the items that match. They all belong to one device or GPU, whose
 // number keeps their ids apart from those of the others.
-func (cs List[R]) Rows(items []R, owner int, request table.Request, isNull func(error) bool) ([]table.Row, error) {
+func (cs List[R]) Rows(items []R, owner int, request table.Request, onNull func(column string, err error)) []table.Row {
 	var rows []table.Row
 	for i, item := range items {
-		if !cs.Matches(item, request) {
-			continue
+		if cs.Matches(item, request) {
+			rows = append(rows, cs.Row(item, int64(owner)<<32|int64(i), request.Columns, onNull))
 		}
-		row, err := cs.Row(item, int64(owner)<<32|int64(i), request.Columns, isNull)
-		if err != nil {
-			return nil, err
-		}
-		rows = append(rows, row)
 	}
-	return rows, nil
+	return rows
 }
 
 // Admits reports whether the request allows a value in a column. It lets a scan
@@ -157,4 +186,9 @@ func Pick[R, S, V any](read func(R) (S, error), field func(S) V) func(R) (V, err
 		whole, err := read(r)
 		return field(whole), err
 	}
+}
+
+// Field reads something that a row always has.
+func Field[R, V any](field func(R) V) func(R) (V, error) {
+	return func(r R) (V, error) { return field(r), nil }
 }

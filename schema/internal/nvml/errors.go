@@ -5,20 +5,29 @@ import (
 	"fmt"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/gpusql/gpusql/schema/internal/plausible"
+	"github.com/gpusql/gpusql/schema/internal/watchdog"
 )
 
 // The kinds of failure, for errors.Is. One of no kind is the driver's own fault.
 var (
-	ErrNotFound     = errors.New("the NVIDIA management library (NVML) was not found")
-	ErrNotOffered   = errors.New("not offered by this GPU or driver")
-	ErrNoPermission = errors.New("no permission")
-	ErrLost         = errors.New("the GPU is lost")
-	ErrTimeout      = errors.New("the GPU did not answer in time")
+	ErrNotFound      = errors.New("the NVIDIA management library (NVML) was not found")
+	ErrNotOffered    = errors.New("not offered by this GPU or driver")
+	ErrNoPermission  = errors.New("no permission")
+	ErrLost          = errors.New("the GPU is lost")
+	ErrResetRequired = errors.New("the GPU must be reset")
 )
 
-// Withheld reports whether err only means that there is no value for us.
-func Withheld(err error) bool {
-	return errors.Is(err, ErrNotOffered) || errors.Is(err, ErrNoPermission)
+// Failed reports whether err is a failure, rather than a way to say that there is no value for us.
+func Failed(err error) bool {
+	return err != nil &&
+		!errors.Is(err, ErrNotOffered) && !errors.Is(err, ErrNoPermission) && !errors.Is(err, plausible.ErrImpossible)
+}
+
+// SpeaksOfGPU reports whether err tells of the whole GPU, and not just of the call that gave it.
+func SpeaksOfGPU(err error) bool {
+	return errors.Is(err, ErrLost) || errors.Is(err, ErrResetRequired) || errors.Is(err, watchdog.ErrTimeout)
 }
 
 // Error is an NVML call that failed.
@@ -28,56 +37,65 @@ type Error struct {
 	code    gonvml.Return
 }
 
-// explain returns the code's meaning, its kind and its usual cure.
-func (e *Error) explain() (meaning, cure string, kind error) {
-	switch e.code {
-	case gonvml.ERROR_UNINITIALIZED:
-		return "not initialized", "", nil
-	case gonvml.ERROR_INVALID_ARGUMENT:
-		return "invalid argument", "", ErrNotOffered
-	case gonvml.ERROR_NOT_SUPPORTED:
-		return "not supported", "", ErrNotOffered
-	case gonvml.ERROR_NO_PERMISSION:
-		return "no permission", "Check that this process may open /dev/nvidia*", ErrNoPermission
-	case gonvml.ERROR_NOT_FOUND:
-		return "not found", "", ErrNotOffered
-	case gonvml.ERROR_INSUFFICIENT_POWER:
-		return "insufficient power", "Check the GPU's power cables", nil
-	case gonvml.ERROR_DRIVER_NOT_LOADED:
-		return "driver not loaded", "Load the kernel module (modprobe nvidia)", nil
-	case gonvml.ERROR_FUNCTION_NOT_FOUND:
-		return "this driver lacks the call", "", ErrNotOffered
-	case gonvml.ERROR_GPU_IS_LOST:
-		return "GPU is lost", "It has fallen off the bus: look for Xid 79 in dmesg, and reboot", ErrLost
-	case gonvml.ERROR_RESET_REQUIRED:
-		return "reset required", "Reset the GPU (nvidia-smi -r), or reboot", nil
-	case gonvml.ERROR_OPERATING_SYSTEM:
-		return "blocked by the operating system", "Check the device cgroup of this container or job", ErrNoPermission
-	case gonvml.ERROR_LIB_RM_VERSION_MISMATCH:
-		return "driver/library version mismatch", "This is usual after a driver upgrade: reboot", nil
-	case gonvml.ERROR_NO_DATA:
-		return "no data", "", ErrNotOffered
-	case gonvml.ERROR_ARGUMENT_VERSION_MISMATCH, gonvml.ERROR_DEPRECATED:
-		return "this driver lacks this form of the call", "", ErrNotOffered
-	default:
-		return "unknown error", "A container that has lost its GPUs needs a restart; otherwise look for Xid in dmesg", nil
+type explanation struct {
+	meaning, cure string
+	kind          error
+}
+
+// explanations has every nvmlReturn_t; a test holds it against nvml.h.
+var explanations = map[gonvml.Return]explanation{
+	1:  {"not initialized", "", nil},
+	2:  {"invalid argument", "", ErrNotOffered},
+	3:  {"not supported", "", ErrNotOffered},
+	4:  {"no permission", "Check that this process may open /dev/nvidia*", ErrNoPermission},
+	5:  {"already initialized", "", nil},
+	6:  {"not found", "", ErrNotOffered},
+	7:  {"the answer does not fit the room given", "", nil},
+	8:  {"insufficient power", "Check the GPU's power cables", nil},
+	9:  {"driver not loaded", "Load the kernel module (modprobe nvidia)", nil},
+	10: {"the driver's own timeout passed", "Try again; if it stays, look for Xid in dmesg", nil},
+	11: {"interrupt issue", "The kernel gets no interrupts from the GPU: check MSI and the IOMMU, and reboot", nil},
+	12: {"a library that NVML needs was not found", "Install the driver again", nil},
+	13: {"this driver lacks the call", "", ErrNotOffered},
+	14: {"corrupted infoROM", "Reset the GPU; if it stays, the card needs service", nil},
+	15: {"GPU is lost", "It has fallen off the bus: look for Xid 79 in dmesg, and reboot", ErrLost},
+	16: {"reset required", "Reset the GPU (nvidia-smi -r), or reboot", ErrResetRequired},
+	17: {"blocked by the operating system", "Check the device cgroup of this container or job", ErrNoPermission},
+	18: {"driver/library version mismatch", "This is usual after a driver upgrade: reboot", nil},
+	19: {"the GPU is in use", "Try again when its work has ended", nil},
+	20: {"out of memory", "Free some of the host's memory, or raise ulimit -v", nil},
+	21: {"no data", "", ErrNotOffered},
+	22: {"not available on a vGPU with ECC on", "", ErrNotOffered},
+	23: {"out of a resource other than memory", "Check this process's limits on files and threads", nil},
+	24: {"the frequency is not supported", "", ErrNotOffered},
+	25: {"this driver lacks this version of the call", "", ErrNotOffered},
+	26: {"this driver has dropped the call", "", ErrNotOffered},
+	27: {"the system is not ready", "The driver or the fabric is still starting: try again shortly", nil},
+	28: {"no GPU was found", "Check that lspci shows the GPU, and that it is bound to the nvidia module", nil},
+	29: {"not possible in the GPU's present state", "Try again when its reset or change of mode is over", nil},
+	30: {"this kind of reset is not supported", "", ErrNotOffered},
+
+	999: {"unknown error", "A container that has lost its GPUs needs a restart; otherwise look for Xid in dmesg", nil},
+}
+
+func (e *Error) explain() explanation {
+	if known, ok := explanations[e.code]; ok {
+		return known
 	}
+	return explanation{meaning: "a code that is newer than this gpusql"}
 }
 
 // Error names the library, the call, the code and the usual cure.
 func (e *Error) Error() string {
 	message := e.library + ": " + Reason(e)
-	if _, cure, _ := e.explain(); cure != "" {
+	if cure := e.explain().cure; cure != "" {
 		message += ". " + cure
 	}
 	return message
 }
 
 // Unwrap returns the kind of failure.
-func (e *Error) Unwrap() error {
-	_, _, kind := e.explain()
-	return kind
-}
+func (e *Error) Unwrap() error { return e.explain().kind }
 
 // Reason is the short form of err: the call and what it answered.
 func Reason(err error) string {
@@ -85,6 +103,28 @@ func Reason(err error) string {
 	if !ok {
 		return err.Error()
 	}
-	meaning, _, _ := e.explain()
-	return fmt.Sprintf("%s: error %d (%s)", e.call, int(e.code), meaning)
+	return fmt.Sprintf("%s: error %d (%s)", e.call, int(e.code), e.explain().meaning)
+}
+
+// lacking reports whether err says that the driver does not have the call at all.
+func lacking(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && (e.code == gonvml.ERROR_FUNCTION_NOT_FOUND || e.code == gonvml.ERROR_ARGUMENT_VERSION_MISMATCH)
+}
+
+// anyForm tries the older and newer forms of a call until one answers. If none
+// does, it returns the most telling error.
+func anyForm[T any](forms ...func() (T, error)) (T, error) {
+	var none T
+	var told error
+	for _, form := range forms {
+		value, err := form()
+		if err == nil || SpeaksOfGPU(err) || errors.Is(err, ErrNoPermission) {
+			return value, err
+		}
+		if told == nil || lacking(told) || Failed(err) && !Failed(told) {
+			told = err
+		}
+	}
+	return none, told
 }

@@ -1,158 +1,162 @@
 package nvml
 
 import (
-	"cmp"
 	"errors"
-	"sync/atomic"
+	"fmt"
+	"time"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"github.com/gpusql/gpusql/internal/lazy"
+	"github.com/gpusql/gpusql/schema/internal/plausible"
+	"github.com/gpusql/gpusql/schema/internal/watchdog"
 )
 
-// GPU is one look at a physical GPU or at a MIG slice. Each question reaches
-// the driver at most once, and none does after the GPU is found lost or is
-// abandoned. It is safe for concurrent use.
+// GPU is one look at a physical GPU or at a MIG slice. Each question reaches the
+// driver at most once, and its answer does not depend on what was asked before.
+// It is safe for concurrent use.
 type GPU struct {
 	// Index is nvidia-smi's number for a GPU, and the slot of a slice.
 	Index int
 
-	library *Library
-	machine []*GPU // all the physical GPUs
-	parent  *GPU   // of a slice, which shares its fate
-	failure atomic.Pointer[error]
+	*look
+	observe func(error)
+	parent  *GPU          // of a slice
+	device  gonvml.Device // of a slice
+}
 
-	device    lazy.Value[gonvml.Device]
-	texts     lazy.Map[question, string]
-	numbers   lazy.Map[question, int64]
-	pairs     lazy.Map[question, [2]int64]
-	masks     lazy.Map[question, []int]
-	memory    lazy.Value[Memory]
-	remapped  lazy.Value[RemappedRows]
-	fabric    lazy.Value[Fabric]
-	slices    lazy.Value[[]*GPU]
-	processes lazy.Value[[]Process]
+// look is what a GPU shares with its slices.
+type look struct {
+	library   *Library
+	machine   []*GPU // all the physical GPUs
+	watch     *watchdog.Watch
+	pairWatch *watchdog.Watch // apart, since a call about a pair may hang on the other end
+	answers   lazy.Map[question, any]
+	wiring    lazy.Value[wiring]
 }
 
 // question is a call with its arguments.
 type question struct {
 	symbol string
 	a, b   int
+	slice  int // 1 more than its slot, or 0 for the whole GPU
+	takes  time.Duration
 }
 
-// Abandon gives up on a GPU that hangs: what is not yet known becomes ErrTimeout.
-func (g *GPU) Abandon() { g.fail(ErrTimeout) }
-
-func (g *GPU) fail(err error) { cmp.Or(g.parent, g).failure.CompareAndSwap(nil, &err) }
-
-// Failure returns why the GPU is out of service, as far as is known, or nil.
-func (g *GPU) Failure() error {
-	if err := cmp.Or(g.parent, g).failure.Load(); err != nil {
-		return *err
+// Observed returns the same look at the GPU, which also tells observe how each
+// question ends, even one that has been answered before.
+func (g *GPU) Observed(observe func(error)) *GPU {
+	view := *g
+	view.observe = func(err error) {
+		g.observe(err)
+		observe(err)
 	}
-	return nil
+	return &view
 }
 
-// Probe finds out whether the GPU answers at all, and returns Failure. It asks
-// for memory, since NVML can give a dead GPU's name and UUID from its cache.
-func (g *GPU) Probe() error {
-	_, uuidErr := g.UUID()
-	_, memoryErr := g.Memory()
-	for _, err := range []error{uuidErr, memoryErr} {
-		if err != nil && !Withheld(err) {
-			g.fail(err)
-		}
-	}
-	return g.Failure()
+// Reach returns an error if NVML gives no handle to the GPU, so that nothing can be asked.
+func (g *GPU) Reach() error {
+	_, err := g.handle()
+	return err
 }
 
 func (g *GPU) handle() (gonvml.Device, error) {
-	return g.device.Get(func() (device gonvml.Device, err error) {
-		if err := g.Failure(); err != nil {
-			return nil, err
-		}
-		err = g.library.call("nvmlDeviceGetHandleByIndex_v2", func() (code gonvml.Return) {
-			device, code = g.library.api.DeviceGetHandleByIndex(g.Index)
-			return code
-		})
-		if err != nil {
-			g.fail(err)
-		}
-		return device, err
+	if g.parent != nil {
+		return g.device, nil
+	}
+	q := question{symbol: "nvmlDeviceGetHandleByIndex_v2"}
+	device, err := remember(g, g.watch, q, func() (gonvml.Device, gonvml.Return) {
+		return g.library.api.DeviceGetHandleByIndex(g.Index)
 	})
+	if err != nil {
+		g.observe(err)
+	}
+	return device, err
 }
 
-// invoke makes one driver call, unless the GPU is out of service.
-func invoke[T any](g *GPU, symbol string, read func(gonvml.Device) (T, gonvml.Return)) (T, error) {
-	var value, zero T
-	if err := g.Failure(); err != nil {
-		return zero, err
-	}
+// remember makes a driver call under a watch, unless it has been made.
+func remember[T any](g *GPU, watch *watchdog.Watch, q question, read func() (T, gonvml.Return)) (T, error) {
+	answer, err := g.answers.At(q).Get(func() (any, error) {
+		value, err := watchdog.CallTaking(watch, q.takes, q, func() (T, error) { return call(g.library, q.symbol, read) })
+		if errors.Is(err, watchdog.ErrTimeout) {
+			err = fmt.Errorf("%s: the GPU %w", q.symbol, err)
+		}
+		return value, err
+	})
+	value, _ := answer.(T)
+	return value, err
+}
+
+// ask puts a question to the GPU.
+func ask[T any](g *GPU, q question, read func(gonvml.Device) (T, gonvml.Return)) (value T, err error) {
 	device, err := g.handle()
 	if err != nil {
-		return zero, err
+		return value, err
 	}
-	err = g.library.call(symbol, func() (code gonvml.Return) {
-		value, code = read(device)
-		return code
-	})
-	if errors.Is(err, ErrLost) {
-		g.fail(err)
+	if g.parent != nil {
+		q.slice = g.Index + 1
 	}
+	value, err = remember(g, g.watch, q, func() (T, gonvml.Return) { return read(device) })
+	g.observe(err)
+	return value, err
+}
+
+func (g *GPU) text(symbol string, read func(gonvml.Device) (string, gonvml.Return)) (string, error) {
+	s, err := ask(g, question{symbol: symbol}, read)
 	if err != nil {
-		return zero, err
+		return "", err
 	}
-	return value, nil
+	return plausible.Text(symbol, s)
 }
 
-func (g *GPU) text(q question, read func(gonvml.Device) (string, gonvml.Return)) (string, error) {
-	return g.texts.At(q).Get(func() (string, error) {
-		s, err := invoke(g, q.symbol, read)
-		if err == nil && s == "" {
-			err = g.library.result(q.symbol, gonvml.ERROR_NO_DATA)
-		}
-		return valid(s), err
-	})
-}
+// numberCall is a call that answers with one number.
+type numberCall[N plausible.Integer] = func(gonvml.Device) (N, gonvml.Return)
 
-type integer interface {
-	~int | ~int32 | ~uint32 | ~uint64
-}
-
-func number[N integer](g *GPU, q question, read func(gonvml.Device) (N, gonvml.Return)) (int64, error) {
-	return g.numbers.At(q).Get(func() (int64, error) {
-		n, err := invoke(g, q.symbol, read)
-		return int64(n), err
-	})
+func number[N plausible.Integer](g *GPU, q question, r plausible.Range, read numberCall[N]) (int64, error) {
+	n, err := ask(g, q, read)
+	if err != nil {
+		return 0, err
+	}
+	return plausible.Number(q.symbol, n, r)
 }
 
 // plain asks a question that has no arguments and one number for an answer.
-func plain[N integer](g *GPU, symbol string, read func(gonvml.Device) (N, gonvml.Return)) (int64, error) {
-	return number(g, question{symbol: symbol}, read)
+func plain[N plausible.Integer](g *GPU, symbol string, r plausible.Range, read numberCall[N]) (int64, error) {
+	return number(g, question{symbol: symbol}, r, read)
 }
 
 // with asks a question that has one argument and one number for an answer.
-func with[A, N integer](g *GPU, symbol string, read func(gonvml.Device, A) (N, gonvml.Return), arg A) (int64, error) {
-	return number(g, question{symbol: symbol, a: int(arg)}, func(d gonvml.Device) (N, gonvml.Return) { return read(d, arg) })
+func with[A, N plausible.Integer](
+	g *GPU, symbol string, r plausible.Range, read func(gonvml.Device, A) (N, gonvml.Return), arg A,
+) (int64, error) {
+	return number(g, question{symbol: symbol, a: int(arg)}, r, func(d gonvml.Device) (N, gonvml.Return) {
+		return read(d, arg)
+	})
 }
 
 // part returns number i of a call that answers with two.
-func part[N integer](g *GPU, symbol string, read func(gonvml.Device) (N, N, gonvml.Return), i int) (int64, error) {
-	pair, err := g.pairs.At(question{symbol: symbol}).Get(func() ([2]int64, error) {
-		return invoke(g, symbol, func(d gonvml.Device) ([2]int64, gonvml.Return) {
-			a, b, code := read(d)
-			return [2]int64{int64(a), int64(b)}, code
-		})
+func part[N plausible.Integer](
+	g *GPU, symbol string, r plausible.Range, read func(gonvml.Device) (N, N, gonvml.Return), i int,
+) (int64, error) {
+	pair, err := ask(g, question{symbol: symbol}, func(d gonvml.Device) ([2]N, gonvml.Return) {
+		a, b, code := read(d)
+		return [2]N{a, b}, code
 	})
-	return pair[i], err
+	if err != nil {
+		return 0, err
+	}
+	return plausible.Number(symbol, pair[i], r)
 }
 
 func on(n int64, err error) (bool, error) { return n != 0, err }
 
 // named turns an enum into its word. A value newer than we are is not offered.
 func named(names map[int64]string, n int64, err error) (string, error) {
-	if name, ok := names[n]; ok || err != nil {
-		return name, err
+	if err != nil {
+		return "", err
+	}
+	if name, ok := names[n]; ok {
+		return name, nil
 	}
 	return "", ErrNotOffered
 }

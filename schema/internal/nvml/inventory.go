@@ -1,81 +1,89 @@
 package nvml
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/bits"
+	"strings"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/gpusql/gpusql/schema/internal/plausible"
 )
 
 // UUID returns GPU-… or, for a slice, MIG-….
 func (g *GPU) UUID() (string, error) {
-	return g.text(question{symbol: "nvmlDeviceGetUUID"}, gonvml.Device.GetUUID)
+	uuid, err := g.text("nvmlDeviceGetUUID", gonvml.Device.GetUUID)
+	if err != nil || strings.HasPrefix(uuid, "GPU-") || strings.HasPrefix(uuid, "MIG-") {
+		return uuid, err
+	}
+	return "GPU-" + uuid, nil // Jetson leaves the prefix out
 }
 
 // Name returns the product name.
 func (g *GPU) Name() (string, error) {
-	return g.text(question{symbol: "nvmlDeviceGetName"}, gonvml.Device.GetName)
+	return g.text("nvmlDeviceGetName", gonvml.Device.GetName)
 }
 
 // Serial returns the board's serial number.
 func (g *GPU) Serial() (string, error) {
-	return g.text(question{symbol: "nvmlDeviceGetSerial"}, gonvml.Device.GetSerial)
+	return g.text("nvmlDeviceGetSerial", gonvml.Device.GetSerial)
 }
 
 // VBIOS returns the firmware's version.
 func (g *GPU) VBIOS() (string, error) {
-	return g.text(question{symbol: "nvmlDeviceGetVbiosVersion"}, gonvml.Device.GetVbiosVersion)
+	return g.text("nvmlDeviceGetVbiosVersion", gonvml.Device.GetVbiosVersion)
 }
 
 // PCIAddress returns the address as sysfs spells it.
 func (g *GPU) PCIAddress() (string, error) {
-	return g.text(question{symbol: "nvmlDeviceGetPciInfo_v3"}, func(d gonvml.Device) (string, gonvml.Return) {
-		return sysfsAddress(d.GetPciInfo())
-	})
+	return g.address(question{symbol: "nvmlDeviceGetPciInfo_v3"}, gonvml.Device.GetPciInfo)
 }
 
-// sysfsAddress returns "" for the all-ones address of a device that the host cannot see.
-func sysfsAddress(info gonvml.PciInfo, code gonvml.Return) (string, gonvml.Return) {
+func (g *GPU) address(q question, read func(gonvml.Device) (gonvml.PciInfo, gonvml.Return)) (string, error) {
+	info, err := ask(g, q, read)
+	if err != nil {
+		return "", err
+	}
 	var busID []byte
 	for _, c := range info.BusId {
 		busID = append(busID, byte(c))
 	}
 	var domain, bus, device, function uint32
-	if _, err := fmt.Sscanf(string(busID), "%x:%x:%x.%1x", &domain, &bus, &device, &function); err != nil || device > 31 || domain == math.MaxUint32 {
-		return "", code
+	_, err = fmt.Sscanf(string(busID), "%x:%x:%x.%1x", &domain, &bus, &device, &function)
+	if err != nil || device > 31 || domain == math.MaxUint32 { // all ones, for a device that the host cannot see
+		return "", g.library.result(q.symbol, gonvml.ERROR_NO_DATA)
 	}
-	return fmt.Sprintf("%04x:%02x:%02x.%x", domain, bus, device, function), code
+	return fmt.Sprintf("%04x:%02x:%02x.%x", domain, bus, device, function), nil
 }
 
 // ComputeCapability returns the two parts of a capability such as 9.0.
 func (g *GPU) ComputeCapability() (major, minor int, err error) {
 	const symbol = "nvmlDeviceGetCudaComputeCapability"
-	a, _ := part(g, symbol, gonvml.Device.GetCudaComputeCapability, 0)
-	b, err := part(g, symbol, gonvml.Device.GetCudaComputeCapability, 1)
-	return int(a), int(b), err
+	a, majorErr := part(g, symbol, plausible.Positive, gonvml.Device.GetCudaComputeCapability, 0)
+	b, minorErr := part(g, symbol, plausible.Small, gonvml.Device.GetCudaComputeCapability, 1)
+	return int(a), int(b), cmp.Or(majorErr, minorErr)
 }
 
 // MinorNumber returns the N of /dev/nvidiaN.
 func (g *GPU) MinorNumber() (int64, error) {
-	return plain(g, "nvmlDeviceGetMinorNumber", gonvml.Device.GetMinorNumber)
+	return plain(g, "nvmlDeviceGetMinorNumber", plausible.Small, gonvml.Device.GetMinorNumber)
 }
 
 // members returns the set bits of a mask.
 func (g *GPU) members(symbol string, read func(gonvml.Device) ([]uint, gonvml.Return)) ([]int, error) {
-	return g.masks.At(question{symbol: symbol}).Get(func() ([]int, error) {
-		words, err := invoke(g, symbol, read)
-		var set []int
-		for i, word := range words {
-			for ; word != 0; word &= word - 1 {
-				set = append(set, i*bits.UintSize+bits.TrailingZeros(word))
-			}
+	words, err := ask(g, question{symbol: symbol}, read)
+	var set []int
+	for i, word := range words {
+		for ; word != 0; word &= word - 1 {
+			set = append(set, i*bits.UintSize+bits.TrailingZeros(word))
 		}
-		if err == nil && set == nil {
-			err = g.library.result(symbol, gonvml.ERROR_NO_DATA)
-		}
-		return set, err
-	})
+	}
+	if err == nil && set == nil {
+		err = g.library.result(symbol, gonvml.ERROR_NO_DATA)
+	}
+	return set, err
 }
 
 // maskSize makes go-nvml, which divides by 8 where it means 64, allocate room for 4096 bits.
@@ -103,73 +111,77 @@ func (g *GPU) NUMANode() (int64, error) {
 
 // PersistenceMode reports whether the driver stays loaded with no client.
 func (g *GPU) PersistenceMode() (bool, error) {
-	return on(plain(g, "nvmlDeviceGetPersistenceMode", gonvml.Device.GetPersistenceMode))
+	return on(plain(g, "nvmlDeviceGetPersistenceMode", flag, gonvml.Device.GetPersistenceMode))
 }
 
 // ComputeMode says who may create contexts.
 func (g *GPU) ComputeMode() (string, error) {
-	mode, err := plain(g, "nvmlDeviceGetComputeMode", gonvml.Device.GetComputeMode)
+	mode, err := plain(g, "nvmlDeviceGetComputeMode", plausible.Small, gonvml.Device.GetComputeMode)
 	return named(map[int64]string{0: "default", 1: "exclusive_thread", 2: "prohibited", 3: "exclusive_process"}, mode, err)
 }
 
 // MIGMode reports whether MIG is on now.
 func (g *GPU) MIGMode() (bool, error) {
-	return on(part(g, "nvmlDeviceGetMigMode", gonvml.Device.GetMigMode, 0))
+	return on(part(g, "nvmlDeviceGetMigMode", flag, gonvml.Device.GetMigMode, 0))
 }
 
 // ECCMode reports whether error correction is on now.
 func (g *GPU) ECCMode() (bool, error) {
-	return on(part(g, "nvmlDeviceGetEccMode", gonvml.Device.GetEccMode, 0))
+	return on(part(g, "nvmlDeviceGetEccMode", flag, gonvml.Device.GetEccMode, 0))
 }
 
 func thousandths(n int64, err error) (float64, error) { return float64(n) / 1000, err }
 
 // PowerLimit returns the limit in force, in watts.
 func (g *GPU) PowerLimit() (float64, error) {
-	return thousandths(plain(g, "nvmlDeviceGetEnforcedPowerLimit", gonvml.Device.GetEnforcedPowerLimit))
+	return thousandths(plain(g, "nvmlDeviceGetEnforcedPowerLimit", powerLimit, gonvml.Device.GetEnforcedPowerLimit))
 }
 
 // DefaultPowerLimit returns the limit at boot, in watts.
 func (g *GPU) DefaultPowerLimit() (float64, error) {
-	return thousandths(plain(g, "nvmlDeviceGetPowerManagementDefaultLimit", gonvml.Device.GetPowerManagementDefaultLimit))
+	const symbol = "nvmlDeviceGetPowerManagementDefaultLimit"
+	return thousandths(plain(g, symbol, powerLimit, gonvml.Device.GetPowerManagementDefaultLimit))
 }
 
-func (g *GPU) powerBound(i int) (float64, error) {
-	return thousandths(part(g, "nvmlDeviceGetPowerManagementLimitConstraints", gonvml.Device.GetPowerManagementLimitConstraints, i))
+func (g *GPU) powerBound(i int, r plausible.Range) (float64, error) {
+	const symbol = "nvmlDeviceGetPowerManagementLimitConstraints"
+	return thousandths(part(g, symbol, r, gonvml.Device.GetPowerManagementLimitConstraints, i))
 }
 
 // MinPowerLimit returns the lowest limit that can be set, in watts.
-func (g *GPU) MinPowerLimit() (float64, error) { return g.powerBound(0) }
+func (g *GPU) MinPowerLimit() (float64, error) { return g.powerBound(0, milliwatts) }
 
 // MaxPowerLimit returns the highest limit that can be set, in watts.
-func (g *GPU) MaxPowerLimit() (float64, error) { return g.powerBound(1) }
+func (g *GPU) MaxPowerLimit() (float64, error) { return g.powerBound(1, powerLimit) }
 
 // MaxSMClock returns the multiprocessors' top clock in MHz.
 func (g *GPU) MaxSMClock() (int64, error) {
-	return with(g, "nvmlDeviceGetMaxClockInfo", gonvml.Device.GetMaxClockInfo, gonvml.CLOCK_SM)
+	return with(g, "nvmlDeviceGetMaxClockInfo", topClock, gonvml.Device.GetMaxClockInfo, gonvml.CLOCK_SM)
 }
 
 // MaxMemoryClock returns the memory's top clock in MHz.
 func (g *GPU) MaxMemoryClock() (int64, error) {
-	return with(g, "nvmlDeviceGetMaxClockInfo", gonvml.Device.GetMaxClockInfo, gonvml.CLOCK_MEM)
+	return with(g, "nvmlDeviceGetMaxClockInfo", topClock, gonvml.Device.GetMaxClockInfo, gonvml.CLOCK_MEM)
 }
 
 // MaxPCIeGeneration returns the best generation that the GPU and its slot allow.
 func (g *GPU) MaxPCIeGeneration() (int64, error) {
-	return plain(g, "nvmlDeviceGetMaxPcieLinkGeneration", gonvml.Device.GetMaxPcieLinkGeneration)
+	return plain(g, "nvmlDeviceGetMaxPcieLinkGeneration", generation, gonvml.Device.GetMaxPcieLinkGeneration)
 }
 
 // MaxPCIeWidth returns the most lanes that the GPU and its slot allow.
 func (g *GPU) MaxPCIeWidth() (int64, error) {
-	return plain(g, "nvmlDeviceGetMaxPcieLinkWidth", gonvml.Device.GetMaxPcieLinkWidth)
+	return plain(g, "nvmlDeviceGetMaxPcieLinkWidth", lanes, gonvml.Device.GetMaxPcieLinkWidth)
 }
 
 // SlowdownTemperature returns where the hardware starts to slow itself, in °C.
 func (g *GPU) SlowdownTemperature() (int64, error) {
-	return with(g, "nvmlDeviceGetTemperatureThreshold", gonvml.Device.GetTemperatureThreshold, gonvml.TEMPERATURE_THRESHOLD_SLOWDOWN)
+	const symbol = "nvmlDeviceGetTemperatureThreshold"
+	return with(g, symbol, hotCelsius, gonvml.Device.GetTemperatureThreshold, gonvml.TEMPERATURE_THRESHOLD_SLOWDOWN)
 }
 
 // ShutdownTemperature returns where the GPU turns itself off, in °C.
 func (g *GPU) ShutdownTemperature() (int64, error) {
-	return with(g, "nvmlDeviceGetTemperatureThreshold", gonvml.Device.GetTemperatureThreshold, gonvml.TEMPERATURE_THRESHOLD_SHUTDOWN)
+	const symbol = "nvmlDeviceGetTemperatureThreshold"
+	return with(g, symbol, hotCelsius, gonvml.Device.GetTemperatureThreshold, gonvml.TEMPERATURE_THRESHOLD_SHUTDOWN)
 }

@@ -1,19 +1,20 @@
 // Package nvml reads GPUs through NVIDIA's management library. It knows no SQL.
 //
 // A GPU value remembers each answer, so it is one consistent look at that GPU;
-// ask the Library for new ones to read afresh.
+// call GPUs again to read afresh.
 package nvml
 
 import (
 	"bytes"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"github.com/gpusql/gpusql/internal/dl"
+	"github.com/gpusql/gpusql/schema/internal/plausible"
+	"github.com/gpusql/gpusql/schema/internal/watchdog"
 )
 
 // Library is the loaded NVML. A process has one, and never shuts it down.
@@ -58,30 +59,32 @@ func isStub(path string) bool {
 	return err == nil && bytes.Contains(content, []byte("is a stub library"))
 }
 
+// Stub reports whether the library is the toolkit's stub, and no driver.
+func (l *Library) Stub() bool { return l.stub }
+
 // Path returns the path of the loaded library.
 func (l *Library) Path() string { return l.object.Path }
 
-func (l *Library) has(symbol string) bool { return l.object.Symbol(symbol) != nil }
-
 // call runs invoke, which must use no symbol but the named one: go-nvml binds
 // lazily, so calling one that the driver lacks would end the process.
-func (l *Library) call(symbol string, invoke func() gonvml.Return) error {
-	code := gonvml.ERROR_FUNCTION_NOT_FOUND
-	if l.has(symbol) {
-		code = invoke()
+func call[T any](l *Library, symbol string, invoke func() (T, gonvml.Return)) (T, error) {
+	var none T
+	if l.object.Symbol(symbol) == nil {
+		return none, l.result(symbol, gonvml.ERROR_FUNCTION_NOT_FOUND)
 	}
-	return l.result(symbol, code)
+	value, code := invoke()
+	if code != gonvml.SUCCESS {
+		return none, l.result(symbol, code)
+	}
+	return value, nil
 }
 
 func (l *Library) result(call string, code gonvml.Return) error {
-	if code == gonvml.SUCCESS {
-		return nil
-	}
 	return &Error{library: l.Path(), call: call, code: code}
 }
 
-// Start starts NVML, unless it is running.
-func (l *Library) Start() error {
+// start starts NVML, unless it is running.
+func (l *Library) start() error {
 	if l.stub {
 		return fmt.Errorf("%s is the CUDA toolkit's stub library, not a driver: take its folder off LD_LIBRARY_PATH", l.Path())
 	}
@@ -90,35 +93,52 @@ func (l *Library) Start() error {
 	if l.started {
 		return nil
 	}
-	err := l.call("nvmlInit_v2", l.api.Init)
+	_, err := call(l, "nvmlInit_v2", func() (struct{}, gonvml.Return) { return struct{}{}, l.api.Init() })
 	l.started = err == nil
 	return err
 }
 
 // DriverVersion returns the version of the kernel driver, such as 580.178.04.
-func (l *Library) DriverVersion() (version string, err error) {
-	err = l.call("nvmlSystemGetDriverVersion", func() (code gonvml.Return) {
-		version, code = l.api.SystemGetDriverVersion()
-		return code
-	})
-	return valid(version), err
+func (l *Library) DriverVersion() (string, error) {
+	const symbol = "nvmlSystemGetDriverVersion"
+	version, err := call(l, symbol, l.api.SystemGetDriverVersion)
+	if err != nil {
+		return "", err
+	}
+	return plausible.Text(symbol, version)
 }
 
-// GPUs returns every physical GPU, by index, without touching any of them.
-func (l *Library) GPUs() ([]*GPU, error) {
-	var count int
-	err := l.call("nvmlDeviceGetCount_v2", func() (code gonvml.Return) {
-		count, code = l.api.DeviceGetCount()
-		return code
-	})
+// The names of a GPU's two watches, by its index.
+type (
+	ownLine  int
+	pairLine int
+)
+
+// GPUs starts NVML and returns every physical GPU, by index, without touching any
+// of them. Their calls keep to the clock.
+func GPUs(clock *watchdog.Clock) ([]*GPU, error) {
+	l, err := Load()
+	if err == nil {
+		err = l.start()
+	}
+	if err != nil {
+		return nil, err
+	}
+	const symbol, mostGPUs = "nvmlDeviceGetCount_v2", 1 << 12
+	count, err := call(l, symbol, l.api.DeviceGetCount)
+	if err == nil {
+		_, err = plausible.Number(symbol, count, plausible.Range{Most: mostGPUs})
+	}
 	if err != nil {
 		return nil, err
 	}
 	gpus := make([]*GPU, count)
 	for i := range gpus {
-		gpus[i] = &GPU{Index: i, library: l, machine: gpus}
+		gpus[i] = &GPU{
+			Index:   i,
+			look:    &look{library: l, machine: gpus, watch: clock.Part(ownLine(i)), pairWatch: clock.Part(pairLine(i))},
+			observe: func(error) {},
+		}
 	}
 	return gpus, nil
 }
-
-func valid(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }

@@ -1,11 +1,14 @@
 package nvml
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 	"strings"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/gpusql/gpusql/schema/internal/plausible"
 )
 
 // Link is one NVLink of a GPU.
@@ -18,24 +21,26 @@ type Link struct {
 // maxLinks is the most that any driver's header allows for.
 const maxLinks = 36
 
-// Links returns the NVLinks that the GPU has, in use or not.
-func (g *GPU) Links() ([]Link, error) {
-	var links []Link
+// Links returns the NVLinks that the GPU has, in use or not. With an error it
+// returns those that it could read, and there may be more.
+func (g *GPU) Links() (links []Link, failure error) {
 	for i := range maxLinks {
-		active, err := on(with(g, "nvmlDeviceGetNvLinkState", gonvml.Device.GetNvLinkState, i))
-		if errors.Is(err, ErrNotOffered) {
-			continue
-		} else if err != nil {
-			return nil, err
+		active, err := on(with(g, "nvmlDeviceGetNvLinkState", plausible.Small, gonvml.Device.GetNvLinkState, i))
+		switch {
+		case err == nil:
+			links = append(links, Link{Index: i, Active: active, GPU: g})
+		case SpeaksOfGPU(err):
+			return links, err
+		case !errors.Is(err, ErrNotOffered):
+			failure = cmp.Or(failure, err)
 		}
-		links = append(links, Link{Index: i, Active: active, GPU: g})
 	}
-	return links, nil
+	return links, failure
 }
 
 // Version returns NVLink's version, such as 4.0.
 func (l Link) Version() (float64, error) {
-	n, err := with(l.GPU, "nvmlDeviceGetNvLinkVersion", gonvml.Device.GetNvLinkVersion, l.Index)
+	n, err := with(l.GPU, "nvmlDeviceGetNvLinkVersion", plausible.Small, gonvml.Device.GetNvLinkVersion, l.Index)
 	if err != nil {
 		return 0, err
 	}
@@ -62,7 +67,8 @@ func (l Link) RemoteType() (string, error) {
 	if !l.Active {
 		return "", ErrNotOffered
 	}
-	kind, err := with(l.GPU, "nvmlDeviceGetNvLinkRemoteDeviceType", gonvml.Device.GetNvLinkRemoteDeviceType, l.Index)
+	const symbol = "nvmlDeviceGetNvLinkRemoteDeviceType"
+	kind, err := with(l.GPU, symbol, plausible.Small, gonvml.Device.GetNvLinkRemoteDeviceType, l.Index)
 	return named(map[int64]string{0: "gpu", 1: "cpu", 2: "switch"}, kind, err)
 }
 
@@ -71,28 +77,31 @@ func (l Link) RemotePCIAddress() (string, error) {
 	if !l.Active {
 		return "", ErrNotOffered
 	}
-	return l.GPU.text(question{symbol: "nvmlDeviceGetNvLinkRemotePciInfo_v2", a: l.Index}, func(d gonvml.Device) (string, gonvml.Return) {
-		return sysfsAddress(d.GetNvLinkRemotePciInfo(l.Index))
-	})
+	q := question{symbol: "nvmlDeviceGetNvLinkRemotePciInfo_v2", a: l.Index}
+	return l.GPU.address(q, func(d gonvml.Device) (gonvml.PciInfo, gonvml.Return) { return d.GetNvLinkRemotePciInfo(l.Index) })
 }
 
 // errorCount reads a counter as a field, which newer GPUs need, or else through the older calls.
 func (l Link) errorCount(field int, counters ...gonvml.NvLinkErrorCounter) (int64, error) {
-	if n, err := l.GPU.field(field, l.Index); !errors.Is(err, ErrNotOffered) {
-		return n, err
-	}
-	var sum int64
-	for _, counter := range counters {
-		n, err := number(l.GPU, question{"nvmlDeviceGetNvLinkErrorCounter", l.Index, int(counter)}, func(d gonvml.Device) (uint64, gonvml.Return) {
-			return d.GetNvLinkErrorCounter(l.Index, counter)
-		})
-		if err != nil {
-			return 0, err
+	return anyForm(func() (int64, error) {
+		return l.GPU.field(field, l.Index, plausible.Count)
+	}, func() (sum int64, err error) {
+		for _, counter := range counters {
+			q := question{symbol: "nvmlDeviceGetNvLinkErrorCounter", a: l.Index, b: int(counter)}
+			n, err := number(l.GPU, q, summable, func(d gonvml.Device) (uint64, gonvml.Return) {
+				return d.GetNvLinkErrorCounter(l.Index, counter)
+			})
+			if err != nil {
+				return 0, err
+			}
+			sum += n
 		}
-		sum += n
-	}
-	return sum, nil
+		return sum, nil
+	})
 }
+
+// summable is a count of which a few can be added without overflow.
+var summable = plausible.Range{Most: 1 << 60}
 
 // ReplayErrors counts packets that had to be sent again.
 func (l Link) ReplayErrors() (int64, error) {
@@ -110,5 +119,7 @@ func (l Link) CRCErrors() (int64, error) {
 }
 
 func (g *GPU) driverVersion() (string, error) {
-	return g.texts.At(question{symbol: "nvmlSystemGetDriverVersion"}).Get(g.library.DriverVersion)
+	return g.text("nvmlSystemGetDriverVersion", func(gonvml.Device) (string, gonvml.Return) {
+		return g.library.api.SystemGetDriverVersion()
+	})
 }

@@ -1,36 +1,31 @@
 package nvml
 
 import (
-	"encoding/binary"
-	"errors"
 	"strconv"
+	"time"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/gpusql/gpusql/schema/internal/plausible"
 )
 
-// Memory is a GPU's memory, in bytes.
-type Memory struct {
-	Total, Used, Free int64
-	// Reserved is the driver's share. Drivers before 510 count it in Used.
-	Reserved    int64
-	HasReserved bool
-}
-
-// Memory returns what nvidia-smi shows.
-func (g *GPU) Memory() (Memory, error) {
-	return g.memory.Get(func() (Memory, error) {
-		m, err := invoke(g, "nvmlDeviceGetMemoryInfo_v2", gonvml.Device.GetMemoryInfo_v2)
-		if e, ok := errors.AsType[*Error](err); ok &&
-			(e.code == gonvml.ERROR_FUNCTION_NOT_FOUND || e.code == gonvml.ERROR_ARGUMENT_VERSION_MISMATCH) {
-			old, err := invoke(g, "nvmlDeviceGetMemoryInfo", gonvml.Device.GetMemoryInfo)
-			return Memory{Total: int64(old.Total), Used: int64(old.Used), Free: int64(old.Free)}, err
-		}
-		return Memory{int64(m.Total), int64(m.Used), int64(m.Free), int64(m.Reserved), true}, err
-	})
-}
+// The values that these kinds of number can have.
+var (
+	celsius    = plausible.Range{Least: 0, Most: 200}
+	hotCelsius = plausible.Range{Least: 1, Most: 200} // a GPU without the sensor or the limit may answer 0
+	milliwatts = plausible.Range{Least: 0, Most: 100e6}
+	powerLimit = plausible.Range{Least: 1, Most: 100e6}
+	megahertz  = plausible.Range{Least: 0, Most: 100e3}
+	topClock   = plausible.Range{Least: 1, Most: 100e3}
+	fanPercent = plausible.Range{Least: 0, Most: 254} // a fan may be driven past its rated speed
+	generation = plausible.Range{Least: 1, Most: 15}
+	lanes      = plausible.Range{Least: 1, Most: 32}
+	flag       = plausible.Range{Least: 0, Most: 1}
+)
 
 func (g *GPU) utilization(i int) (int64, error) {
-	return part(g, "nvmlDeviceGetUtilizationRates", func(d gonvml.Device) (uint32, uint32, gonvml.Return) {
+	const symbol = "nvmlDeviceGetUtilizationRates"
+	return part(g, symbol, plausible.Percent, func(d gonvml.Device) (uint32, uint32, gonvml.Return) {
 		u, code := d.GetUtilizationRates()
 		return u.Gpu, u.Memory, code
 	}, i)
@@ -44,84 +39,67 @@ func (g *GPU) MemoryUtilization() (int64, error) { return g.utilization(1) }
 
 // EncoderUtilization returns the video encoder's use in percent.
 func (g *GPU) EncoderUtilization() (int64, error) {
-	return part(g, "nvmlDeviceGetEncoderUtilization", gonvml.Device.GetEncoderUtilization, 0)
+	return part(g, "nvmlDeviceGetEncoderUtilization", plausible.Percent, gonvml.Device.GetEncoderUtilization, 0)
 }
 
 // DecoderUtilization returns the video decoder's use in percent.
 func (g *GPU) DecoderUtilization() (int64, error) {
-	return part(g, "nvmlDeviceGetDecoderUtilization", gonvml.Device.GetDecoderUtilization, 0)
+	return part(g, "nvmlDeviceGetDecoderUtilization", plausible.Percent, gonvml.Device.GetDecoderUtilization, 0)
 }
 
 // Temperature returns the die's temperature in °C.
 func (g *GPU) Temperature() (int64, error) {
-	return with(g, "nvmlDeviceGetTemperature", gonvml.Device.GetTemperature, gonvml.TEMPERATURE_GPU)
+	return anyForm(func() (int64, error) {
+		return with(g, "nvmlDeviceGetTemperature", celsius, gonvml.Device.GetTemperature, gonvml.TEMPERATURE_GPU)
+	}, func() (int64, error) {
+		const symbol = "nvmlDeviceGetTemperatureV"
+		t, err := fill(g, symbol, gonvml.Temperature{Version: structVersion[gonvml.Temperature](1)})
+		if err != nil {
+			return 0, err
+		}
+		return plausible.Number(symbol, t.Temperature, celsius)
+	})
 }
 
 // MemoryTemperature returns the memory's temperature in °C.
 func (g *GPU) MemoryTemperature() (int64, error) {
-	celsius, err := g.field(gonvml.FI_DEV_MEMORY_TEMP, 0)
-	if err == nil && celsius == 0 { // what a GPU without the sensor may answer
-		err = g.library.result(fieldValues, gonvml.ERROR_NO_DATA)
-	}
-	return celsius, err
-}
-
-const fieldValues = "nvmlDeviceGetFieldValues"
-
-// field reads one whole-number field. Each has a result code and a type of its own.
-func (g *GPU) field(id, scope int) (int64, error) {
-	return number(g, question{fieldValues, id, scope}, func(d gonvml.Device) (int, gonvml.Return) {
-		fields := []gonvml.FieldValue{{FieldId: uint32(id), ScopeId: uint32(scope)}}
-		if code := d.GetFieldValues(fields); code != gonvml.SUCCESS {
-			return 0, code
-		}
-		raw, code := binary.NativeEndian.Uint64(fields[0].Value[:]), gonvml.Return(fields[0].NvmlReturn)
-		if code != gonvml.SUCCESS {
-			return 0, code
-		}
-		switch gonvml.ValueType(fields[0].ValueType) {
-		case gonvml.VALUE_TYPE_UNSIGNED_INT:
-			return int(uint32(raw)), code
-		case gonvml.VALUE_TYPE_SIGNED_INT:
-			return int(int32(raw)), code
-		case gonvml.VALUE_TYPE_UNSIGNED_SHORT:
-			return int(uint16(raw)), code
-		case gonvml.VALUE_TYPE_UNSIGNED_LONG, gonvml.VALUE_TYPE_UNSIGNED_LONG_LONG, gonvml.VALUE_TYPE_SIGNED_LONG_LONG:
-			return int(raw), code
-		default:
-			return 0, gonvml.ERROR_NO_DATA
-		}
-	})
+	return g.field(gonvml.FI_DEV_MEMORY_TEMP, 0, hotCelsius)
 }
 
 // Power returns the board's draw in watts.
 func (g *GPU) Power() (float64, error) {
-	return thousandths(plain(g, "nvmlDeviceGetPowerUsage", gonvml.Device.GetPowerUsage))
+	return thousandths(plain(g, "nvmlDeviceGetPowerUsage", milliwatts, gonvml.Device.GetPowerUsage))
 }
 
 // Energy returns the joules used since the driver was loaded.
 func (g *GPU) Energy() (float64, error) {
-	return thousandths(plain(g, "nvmlDeviceGetTotalEnergyConsumption", gonvml.Device.GetTotalEnergyConsumption))
+	const symbol = "nvmlDeviceGetTotalEnergyConsumption"
+	return thousandths(plain(g, symbol, plausible.Count, gonvml.Device.GetTotalEnergyConsumption))
 }
 
 // Fan returns the fan's target speed in percent.
 func (g *GPU) Fan() (int64, error) {
-	return plain(g, "nvmlDeviceGetFanSpeed", gonvml.Device.GetFanSpeed)
+	return anyForm(func() (int64, error) {
+		return plain(g, "nvmlDeviceGetFanSpeed", fanPercent, gonvml.Device.GetFanSpeed)
+	}, func() (int64, error) {
+		return with(g, "nvmlDeviceGetFanSpeed_v2", fanPercent, gonvml.Device.GetFanSpeed_v2, 0)
+	})
 }
 
 // SMClock returns the multiprocessors' clock in MHz.
 func (g *GPU) SMClock() (int64, error) {
-	return with(g, "nvmlDeviceGetClockInfo", gonvml.Device.GetClockInfo, gonvml.CLOCK_SM)
+	return with(g, "nvmlDeviceGetClockInfo", megahertz, gonvml.Device.GetClockInfo, gonvml.CLOCK_SM)
 }
 
 // MemoryClock returns the memory's clock in MHz.
 func (g *GPU) MemoryClock() (int64, error) {
-	return with(g, "nvmlDeviceGetClockInfo", gonvml.Device.GetClockInfo, gonvml.CLOCK_MEM)
+	return with(g, "nvmlDeviceGetClockInfo", megahertz, gonvml.Device.GetClockInfo, gonvml.CLOCK_MEM)
 }
 
 // PerformanceState returns the N of PN, from 0 (fastest) to 15.
 func (g *GPU) PerformanceState() (int64, error) {
-	return plain(g, "nvmlDeviceGetPerformanceState", func(d gonvml.Device) (gonvml.Pstates, gonvml.Return) {
+	const symbol = "nvmlDeviceGetPerformanceState"
+	return plain(g, symbol, plausible.Range{Most: 15}, func(d gonvml.Device) (gonvml.Pstates, gonvml.Return) {
 		state, code := d.GetPerformanceState()
 		if code == gonvml.SUCCESS && state == gonvml.PSTATE_UNKNOWN {
 			code = gonvml.ERROR_NO_DATA
@@ -138,11 +116,12 @@ var throttleNames = []string{
 
 // ThrottleReasons names what holds the clocks down.
 func (g *GPU) ThrottleReasons() ([]string, error) {
-	symbol, read := "nvmlDeviceGetCurrentClocksEventReasons", gonvml.Device.GetCurrentClocksEventReasons
-	if !g.library.has(symbol) { // its name before driver 535
-		symbol, read = "nvmlDeviceGetCurrentClocksThrottleReasons", gonvml.Device.GetCurrentClocksThrottleReasons
-	}
-	mask, err := plain(g, symbol, read)
+	mask, err := anyForm(func() (int64, error) {
+		return plain(g, "nvmlDeviceGetCurrentClocksEventReasons", plausible.Count, gonvml.Device.GetCurrentClocksEventReasons)
+	}, func() (int64, error) { // its name before driver 535
+		const symbol = "nvmlDeviceGetCurrentClocksThrottleReasons"
+		return plain(g, symbol, plausible.Count, gonvml.Device.GetCurrentClocksThrottleReasons)
+	})
 	var reasons []string
 	for bit := range 64 {
 		switch {
@@ -158,25 +137,26 @@ func (g *GPU) ThrottleReasons() ([]string, error) {
 
 // PCIeGeneration returns the link's generation now.
 func (g *GPU) PCIeGeneration() (int64, error) {
-	return plain(g, "nvmlDeviceGetCurrPcieLinkGeneration", gonvml.Device.GetCurrPcieLinkGeneration)
+	return plain(g, "nvmlDeviceGetCurrPcieLinkGeneration", generation, gonvml.Device.GetCurrPcieLinkGeneration)
 }
 
 // PCIeWidth returns the lanes in use now.
 func (g *GPU) PCIeWidth() (int64, error) {
-	return plain(g, "nvmlDeviceGetCurrPcieLinkWidth", gonvml.Device.GetCurrPcieLinkWidth)
+	return plain(g, "nvmlDeviceGetCurrPcieLinkWidth", lanes, gonvml.Device.GetCurrPcieLinkWidth)
 }
 
 // PCIeReplays returns the count of packets sent again.
 func (g *GPU) PCIeReplays() (int64, error) {
-	return plain(g, "nvmlDeviceGetPcieReplayCounter", gonvml.Device.GetPcieReplayCounter)
+	return plain(g, "nvmlDeviceGetPcieReplayCounter", plausible.Count, gonvml.Device.GetPcieReplayCounter)
+}
+
+func (g *GPU) pcieThroughput(counter gonvml.PcieUtilCounter) (int64, error) {
+	q := question{symbol: "nvmlDeviceGetPcieThroughput", a: int(counter), takes: 25 * time.Millisecond}
+	return number(g, q, plausible.Count, func(d gonvml.Device) (uint32, gonvml.Return) { return d.GetPcieThroughput(counter) })
 }
 
 // PCIeSent samples the traffic from the GPU for 20 ms, in KB/s.
-func (g *GPU) PCIeSent() (int64, error) {
-	return with(g, "nvmlDeviceGetPcieThroughput", gonvml.Device.GetPcieThroughput, gonvml.PCIE_UTIL_TX_BYTES)
-}
+func (g *GPU) PCIeSent() (int64, error) { return g.pcieThroughput(gonvml.PCIE_UTIL_TX_BYTES) }
 
 // PCIeReceived samples the traffic to the GPU for 20 ms, in KB/s.
-func (g *GPU) PCIeReceived() (int64, error) {
-	return with(g, "nvmlDeviceGetPcieThroughput", gonvml.Device.GetPcieThroughput, gonvml.PCIE_UTIL_RX_BYTES)
-}
+func (g *GPU) PCIeReceived() (int64, error) { return g.pcieThroughput(gonvml.PCIE_UTIL_RX_BYTES) }

@@ -1,41 +1,40 @@
 package nvml
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/gpusql/gpusql/schema/internal/plausible"
 )
 
-// Slices returns the GPU's MIG devices: none if MIG is off or not offered.
-func (g *GPU) Slices() ([]*GPU, error) {
-	return g.slices.Get(func() ([]*GPU, error) {
-		enabled, err := g.MIGMode()
-		if errors.Is(err, ErrNotOffered) || err == nil && !enabled {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
+// Slices returns the GPU's MIG devices: none if MIG is off or not offered. With
+// an error it returns those that it could find, and there may be more.
+func (g *GPU) Slices() (slices []*GPU, failure error) {
+	const mostSlots = 64
+	enabled, err := g.MIGMode()
+	if errors.Is(err, ErrNotOffered) {
+		return nil, nil
+	} else if !enabled {
+		return nil, err
+	}
+	const symbol = "nvmlDeviceGetMaxMigDeviceCount"
+	slots, err := plain(g, symbol, plausible.Range{Most: mostSlots}, gonvml.Device.GetMaxMigDeviceCount)
+	if err != nil {
+		return nil, err
+	}
+	for slot := range int(slots) {
+		q := question{symbol: "nvmlDeviceGetMigDeviceHandleByIndex", a: slot}
+		device, err := ask(g, q, func(d gonvml.Device) (gonvml.Device, gonvml.Return) { return d.GetMigDeviceHandleByIndex(slot) })
+		if err == nil {
+			slices = append(slices, &GPU{Index: slot, look: g.look, observe: g.observe, parent: g, device: device})
+		} else if !errors.Is(err, ErrNotOffered) { // as an empty slot is
+			failure = cmp.Or(failure, err)
 		}
-		slots, err := plain(g, "nvmlDeviceGetMaxMigDeviceCount", gonvml.Device.GetMaxMigDeviceCount)
-		if err != nil {
-			return nil, err
-		}
-		var slices []*GPU
-		for slot := range int(slots) {
-			device, err := invoke(g, "nvmlDeviceGetMigDeviceHandleByIndex", func(d gonvml.Device) (gonvml.Device, gonvml.Return) {
-				return d.GetMigDeviceHandleByIndex(slot)
-			})
-			if Withheld(err) { // an empty slot, or another container's slice
-				continue
-			} else if err != nil {
-				return nil, err
-			}
-			slice := &GPU{Index: slot, library: g.library, parent: g}
-			_, _ = slice.device.Get(func() (gonvml.Device, error) { return device, nil })
-			slices = append(slices, slice)
-		}
-		return slices, nil
-	})
+	}
+	return slices, failure
 }
 
 // Parent returns a slice's physical GPU.
@@ -43,12 +42,12 @@ func (g *GPU) Parent() *GPU { return g.parent }
 
 // GPUInstanceID returns a slice's GPU instance.
 func (g *GPU) GPUInstanceID() (int64, error) {
-	return plain(g, "nvmlDeviceGetGpuInstanceId", gonvml.Device.GetGpuInstanceId)
+	return plain(g, "nvmlDeviceGetGpuInstanceId", plausible.Small, gonvml.Device.GetGpuInstanceId)
 }
 
 // ComputeInstanceID returns a slice's compute instance.
 func (g *GPU) ComputeInstanceID() (int64, error) {
-	return plain(g, "nvmlDeviceGetComputeInstanceId", gonvml.Device.GetComputeInstanceId)
+	return plain(g, "nvmlDeviceGetComputeInstanceId", plausible.Small, gonvml.Device.GetComputeInstanceId)
 }
 
 // Profile returns a slice's profile, such as 1g.10gb.
@@ -63,7 +62,7 @@ func (g *GPU) Profile() (string, error) {
 
 // Multiprocessors returns a slice's count of them.
 func (g *GPU) Multiprocessors() (int64, error) {
-	return plain(g, "nvmlDeviceGetAttributes_v2", func(d gonvml.Device) (uint32, gonvml.Return) {
+	return plain(g, "nvmlDeviceGetAttributes_v2", plausible.Positive, func(d gonvml.Device) (uint32, gonvml.Return) {
 		attributes, code := d.GetAttributes()
 		return attributes.MultiprocessorCount, code
 	})

@@ -1,28 +1,15 @@
 package nvml
 
-/*
-// nvmlProcessInfo_v2_t
-typedef struct {
-  unsigned pid;
-  unsigned long long memory;
-  unsigned gpu_instance, compute_instance;
-} process;
-
-static int list_processes(void *f, void *device, unsigned *count, process *out) {
-  return ((int (*)(void *, unsigned *, process *))f)(device, count, out);
-}
-*/
-import "C"
-
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"math"
-	"reflect"
 	"slices"
-	"unsafe"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/gpusql/gpusql/schema/internal/plausible"
 )
 
 // Process is a process that holds a context on a GPU.
@@ -34,6 +21,7 @@ type Process struct {
 	// Slice is the MIG device that it runs on, if any.
 	Slice *GPU
 
+	call   string
 	memory uint64
 }
 
@@ -42,73 +30,112 @@ func (p Process) UsedMemory() (int64, error) {
 	if p.memory == math.MaxUint64 { // as under WSL2
 		return 0, ErrNotOffered
 	}
-	return int64(p.memory), nil
+	return plausible.Number(p.call, p.memory, plausible.Count)
 }
 
-// The _v2 calls are used, and directly, because go-nvml picks _v3 when it can,
-// and some 535 drivers fill that with a longer struct than go-nvml allocates.
-var processLists = []struct{ kind, symbol string }{
-	{"compute", "nvmlDeviceGetComputeRunningProcesses_v2"},
-	{"graphics", "nvmlDeviceGetGraphicsRunningProcesses_v2"},
-	{"mps", "nvmlDeviceGetMPSComputeRunningProcesses_v2"},
-}
-
-// Processes returns the GPU's processes, by slice and then by PID.
+// Processes returns the GPU's processes, by slice and then by PID. With an error
+// it returns those that it could find, and there may be more.
 func (g *GPU) Processes() ([]Process, error) {
-	return g.processes.Get(func() ([]Process, error) {
-		parts, err := g.Slices()
-		if err != nil {
-			return nil, err
-		}
-		if sliced, _ := g.MIGMode(); !sliced {
-			return g.ownProcesses(nil)
-		}
-		// Under MIG the parent's list needs privileges; each slice's does not.
-		var all []Process
-		for _, slice := range parts {
-			processes, err := slice.ownProcesses(slice)
-			if err != nil {
-				return nil, err
-			}
-			all = append(all, processes...)
-		}
-		return all, nil
-	})
+	parts, failure := g.Slices()
+	if sliced, _ := g.MIGMode(); !sliced {
+		processes, err := g.ownProcesses(nil)
+		return processes, cmp.Or(err, failure)
+	}
+	// Under MIG the parent's list needs privileges; each slice's does not.
+	var all []Process
+	for _, slice := range parts {
+		processes, err := slice.ownProcesses(slice)
+		all = append(all, processes...)
+		failure = cmp.Or(failure, err)
+	}
+	return all, failure
 }
 
-func (g *GPU) ownProcesses(slice *GPU) ([]Process, error) {
-	var processes []Process
+var processLists = []struct {
+	kind, call string
+	optional   bool // a GPU without this list has no such processes
+}{
+	{"compute", "nvmlDeviceGetComputeRunningProcesses", false},
+	{"graphics", "nvmlDeviceGetGraphicsRunningProcesses", true},
+	{"mps", "nvmlDeviceGetMPSComputeRunningProcesses", true},
+}
+
+func (g *GPU) ownProcesses(slice *GPU) (processes []Process, failure error) {
+	earlier := map[int]int{} // the position of each PID that an earlier list had
 	for _, list := range processLists {
-		found, err := invoke(g, list.symbol, func(d gonvml.Device) ([]C.process, gonvml.Return) {
-			return listProcesses(g.library.object.Symbol(list.symbol), d)
-		})
-		if err != nil && !errors.Is(err, ErrNotOffered) {
-			return nil, err
+		found, err := g.processList(list.call)
+		if !list.optional || !errors.Is(err, ErrNotOffered) {
+			failure = cmp.Or(failure, err)
 		}
-		earlier := len(processes)
 		for _, p := range found {
-			at := slices.IndexFunc(processes[:earlier], func(q Process) bool { return q.PID == int(p.pid) })
-			if at < 0 {
-				at = len(processes)
-				processes = append(processes, Process{PID: int(p.pid), Slice: slice, memory: uint64(p.memory)})
+			if at, ok := earlier[p.PID]; ok {
+				processes[at].Types = append(processes[at].Types, list.kind)
+				continue
 			}
-			processes[at].Types = append(processes[at].Types, list.kind)
+			p.Types, p.Slice = []string{list.kind}, slice
+			processes = append(processes, p)
+		}
+		for at, p := range processes {
+			earlier[p.PID] = at
 		}
 	}
 	slices.SortStableFunc(processes, func(a, b Process) int { return cmp.Compare(a.PID, b.PID) })
-	return processes, nil
+	return processes, failure
 }
 
-func listProcesses(f unsafe.Pointer, device gonvml.Device) ([]C.process, gonvml.Return) {
-	handle := reflect.ValueOf(device).FieldByName("Handle").UnsafePointer()
-	// The list may grow between one call and the next.
-	for room := C.uint(32); room <= 1<<16; {
-		found, count := make([]C.process, room), room
-		code := gonvml.Return(C.list_processes(f, handle, &count, &found[0]))
-		if code != gonvml.ERROR_INSUFFICIENT_SIZE {
-			return found[:min(count, room)], code
+// Every form of a list's entry starts with a 32-bit PID and has the memory 8 bytes on.
+const (
+	firstEntrySize  = 16
+	usualEntrySize  = 24
+	longerEntrySize = 32 // what some 535 drivers fill the _v3 lists with
+	memoryOffset    = 8
+)
+
+// processList prefers _v2, whose struct has never changed. go-nvml would pick _v3.
+func (g *GPU) processList(call string) ([]Process, error) {
+	form := func(suffix string, entrySize func([]byte) int) func() ([]Process, error) {
+		return func() ([]Process, error) {
+			return ask(g, question{symbol: call + suffix}, func(d gonvml.Device) ([]Process, gonvml.Return) {
+				return g.library.listProcesses(call+suffix, d, entrySize)
+			})
 		}
-		room = 2 * max(room, min(count, 1<<16))
+	}
+	return anyForm(
+		form("_v2", func([]byte) int { return usualEntrySize }),
+		form("_v3", sizeOfV3Entry),
+		form("", func([]byte) int { return firstEntrySize }),
+	)
+}
+
+// sizeOfV3Entry looks for a PID where the second entry should begin. In the longer
+// struct a size of protected memory stands there: zero, or far more than any PID.
+func sizeOfV3Entry(list []byte) int {
+	const largestPID = 1 << 22
+	if pid := binary.NativeEndian.Uint32(list[usualEntrySize:]); pid == 0 || pid >= largestPID {
+		return longerEntrySize
+	}
+	return usualEntrySize
+}
+
+func (l *Library) listProcesses(symbol string, d gonvml.Device, entrySize func([]byte) int) ([]Process, gonvml.Return) {
+	const mostProcesses = 1 << 16
+	for room := 32; room <= mostProcesses; {
+		list := make([]byte, room*longerEntrySize)
+		count, code := l.callForList(symbol, d, room, list)
+		if code == gonvml.ERROR_INSUFFICIENT_SIZE { // and it may grow again before the next call
+			room = 2 * max(room, count)
+			continue
+		}
+		processes, size := make([]Process, min(count, room)), entrySize(list)
+		for i := range processes {
+			entry := list[i*size:]
+			processes[i] = Process{
+				PID:    int(binary.NativeEndian.Uint32(entry)),
+				memory: binary.NativeEndian.Uint64(entry[memoryOffset:]),
+				call:   symbol,
+			}
+		}
+		return processes, code
 	}
 	return nil, gonvml.ERROR_INSUFFICIENT_SIZE
 }

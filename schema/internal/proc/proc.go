@@ -2,6 +2,7 @@
 package proc
 
 import (
+	"io"
 	"io/fs"
 	"os"
 	"os/user"
@@ -14,10 +15,13 @@ import (
 // has exited, may not be read, or has no such thing.
 type Process struct {
 	Name    string
-	Command string
 	UID     string
 	Started time.Time
 	Origin
+
+	root  string
+	pid   int
+	ticks string
 }
 
 // hostNamespace is the kernel's fixed name for the first PID namespace.
@@ -40,21 +44,59 @@ func Lookup(root string, pid int) Process {
 		content, _ := dir.ReadFile(name)
 		return strings.ToValidUTF8(string(content), "\uFFFD")
 	}
+	ticks := startTicks(read("stat"))
 	return Process{
 		Name:    strings.TrimSuffix(read("comm"), "\n"),
-		Command: strings.ReplaceAll(strings.TrimRight(read("cmdline"), "\x00"), "\x00", " "),
 		UID:     labelled(read("status"), "Uid:"),
-		Started: started(root, read("stat")),
+		Started: started(root, ticks),
 		Origin:  ParseCgroup(read("cgroup")),
+		root:    root,
+		pid:     pid,
+		ticks:   ticks,
 	}
 }
 
-// User returns the name of the process's user, or the number if it has no name here.
-func (p Process) User() string {
-	if u, err := user.LookupId(p.UID); err == nil {
+// Command returns the process's command line in at most limit bytes, or "" if it
+// cannot be read. It is apart from Lookup since it blocks on a process that is stuck.
+func (p Process) Command(limit int) string {
+	if p.pid == 0 {
+		return ""
+	}
+	dir, err := os.OpenRoot(p.root + "/" + strconv.Itoa(p.pid))
+	if err != nil {
+		return ""
+	}
+	defer dir.Close()
+	stat, _ := dir.ReadFile("stat")
+	if startTicks(string(stat)) != p.ticks { // the PID has passed to another process
+		return ""
+	}
+	file, err := dir.Open("cmdline")
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	// Twice the limit is read, so that a cut which falls on a NUL still shows as one.
+	content, _ := io.ReadAll(io.LimitReader(file, 2*int64(limit)))
+	line := strings.ReplaceAll(strings.TrimRight(string(content), "\x00"), "\x00", " ")
+	return Cut(strings.ToValidUTF8(line, "\uFFFD"), limit)
+}
+
+// Cut shortens text to limit bytes, between two characters, and marks the cut.
+func Cut(text string, limit int) string {
+	const mark = "…"
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:max(limit-len(mark), 0)], "") + mark
+}
+
+// UserName returns a user's name, or the number if it has none here.
+func UserName(uid string) string {
+	if u, err := user.LookupId(uid); err == nil {
 		return strings.ToValidUTF8(u.Username, "\uFFFD")
 	}
-	return p.UID
+	return uid
 }
 
 func holdsGPU(dir *os.Root) bool {
@@ -79,21 +121,23 @@ func labelled(text, label string) string {
 	return ""
 }
 
-func started(root, stat string) time.Time {
-	const (
-		tick       = 10 * time.Millisecond // USER_HZ is 100 on every Linux that has CUDA
-		startField = 19                    // counted from the one after the name
-	)
-	// The name may itself hold spaces and parentheses.
+// startTicks returns when a process started, in ticks since the boot, as its stat file spells it.
+func startTicks(stat string) string {
+	const startField = 19 // counted from the one after the name, which may itself hold spaces and parentheses
 	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
 	if len(fields) <= startField {
-		return time.Time{}
+		return ""
 	}
+	return fields[startField]
+}
+
+func started(root, ticks string) time.Time {
+	const tick = 10 * time.Millisecond // USER_HZ is 100 on every Linux that has CUDA
 	system, _ := os.ReadFile(root + "/stat")
 	boot, bootErr := strconv.ParseInt(labelled(string(system), "btime "), 10, 64)
-	ticks, err := strconv.ParseInt(fields[startField], 10, 64)
+	count, err := strconv.ParseInt(ticks, 10, 64)
 	if err != nil || bootErr != nil {
 		return time.Time{}
 	}
-	return time.Unix(boot, 0).Add(time.Duration(ticks) * tick)
+	return time.Unix(boot, 0).Add(time.Duration(count) * tick)
 }

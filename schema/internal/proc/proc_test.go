@@ -77,15 +77,16 @@ func TestLookupOfARealProcess(t *testing.T) {
 	me, err := user.Current()
 	testenv.Must(t, err)
 
-	testenv.Eventually(t, "its command line", func() bool { return strings.HasSuffix(Lookup(host, pid).Command, " -c read line") })
-	if p := Lookup(host, pid); p.Name != "a) S (\uFFFD" || p.User() != me.Username || time.Since(p.Started).Abs() > time.Minute {
+	testenv.Eventually(t, "its command line", func() bool { return strings.HasSuffix(Lookup(host, pid).Command(4096), " -c read line") })
+	if p := Lookup(host, pid); p.Name != "a) S (\uFFFD" || UserName(p.UID) != me.Username || time.Since(p.Started).Abs() > time.Minute {
 		t.Errorf("%+v", p)
 	}
 	if p := Lookup(view(t, strconv.Itoa(pid), "pid:[4026532999]"), pid); p != (Process{}) {
 		t.Errorf("in a container, a process with no GPU was believed: %+v", p)
 	}
+	living := Lookup(host, pid)
 	_, _ = input.Close(), child.Wait()
-	if p := Lookup(host, pid); p != (Process{}) || p.User() != "" {
+	if p := Lookup(host, pid); p != (Process{}) || living.Command(4096) != "" {
 		t.Errorf("after its exit: %+v", p)
 	}
 }
@@ -95,7 +96,23 @@ func TestLookupOfAnUnreadableProcess(t *testing.T) {
 	testenv.Write(t, root+"/42/comm", "python\n")
 	testenv.Write(t, root+"/42/status", "Uid:\t3999999\t0\n")
 	testenv.Must(t, os.Mkdir(root+"/42/cmdline", 0o755)) // which even root cannot read
-	if p := Lookup(root, 42); p != (Process{Name: "python", UID: "3999999"}) || p.User() != "3999999" {
+	if p := Lookup(root, 42); p.Name != "python" || p.Command(4096) != "" || !p.Started.IsZero() || UserName(p.UID) != "3999999" {
 		t.Errorf("%+v", p)
+	}
+}
+
+func TestLongCommandLineIsCut(t *testing.T) {
+	root := view(t, "1", hostNamespace)
+	for content, want := range map[string]string{
+		"ab\x00cdefg\x00":                  "ab cdefg",
+		"ab\x00cdefgh":                     "ab cd…",
+		"abcdefgh\x00more":                 "abcde…",
+		"abcdé" + strings.Repeat("x", 5e6): "abcd…",
+		"\xffa\xffb\xffc":                  "\uFFFDa…",
+	} {
+		testenv.Write(t, root+"/42/cmdline", content)
+		if got := Lookup(root, 42).Command(8); got != want {
+			t.Errorf("%.20q: got %q, want %q", content, got, want)
+		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/model"
 
+	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/sqlite"
 	"github.com/gpusql/gpusql/schema/table"
 	"github.com/gpusql/gpusql/vtab"
@@ -36,13 +37,15 @@ type Collector struct {
 
 	mu      sync.Mutex
 	metrics []*metric
+	gaps    []gap.Gap // of the query under way
 }
 
 type metric struct {
 	Query
 	stmt    *sqlite.Stmt
 	desc    *prometheus.Desc
-	value   int    // the position of that column
+	value   int // the position of that column
+	labels  []string
 	failure string // the last one logged
 }
 
@@ -57,7 +60,7 @@ func NewCollector(source table.Source, queries []Query, patience time.Duration, 
 		source: &sharedReading{Source: source}, conn: conn, patience: patience, logger: logger,
 		success: prometheus.NewDesc(successMetric, "1 if the metric's query ran, 0 if it failed.", []string{"metric"}, nil),
 	}
-	err = vtab.Attach(conn, c.source)
+	err = vtab.Attach(conn, gap.Noting(c.source, &c.gaps))
 	for _, q := range queries {
 		if err == nil {
 			if err = c.add(q); err != nil {
@@ -95,7 +98,7 @@ func (c *Collector) add(q Query) error {
 			return fmt.Errorf("column %.60q cannot be a label; rename it with AS", label)
 		}
 	}
-	m.desc = prometheus.NewDesc(q.Name, q.Help, labels, nil)
+	m.labels, m.desc = labels, prometheus.NewDesc(q.Name, q.Help, labels, nil)
 	// With no reading, every table is empty; only asking for a secret is an error.
 	if _, err := c.run(m); errors.Is(err, errSecret) {
 		return err
@@ -148,6 +151,8 @@ func (c *Collector) run(m *metric) (samples []prometheus.Metric, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), c.patience)
 	defer cancel()
 	seen := map[string]bool{}
+	var labelled [][]string
+	c.gaps = nil
 	err = m.stmt.Run(ctx, func(row []table.Value) error {
 		var labels []string
 		for i, v := range row {
@@ -168,9 +173,12 @@ func (c *Collector) run(m *metric) (samples []prometheus.Metric, err error) {
 		default:
 			seen[key] = true
 			sample, err := prometheus.NewConstMetric(m.desc, m.Type, value.Real(), labels...)
-			samples = append(samples, sample)
+			samples, labelled = append(samples, sample), append(labelled, labels)
 			return err
 		}
 	})
-	return samples, err
+	if err != nil {
+		return nil, err
+	}
+	return m.withoutGaps(samples, labelled, c.gaps)
 }

@@ -80,16 +80,14 @@ SELECT gpu_index, gpu_uuid, ecc_corrected_errors AS value FROM gpu_metrics;
 -- help: Memory errors not corrected since the driver was loaded.
 SELECT gpu_index, gpu_uuid, ecc_uncorrected_errors AS value FROM gpu_metrics;
 
--- These come last, so that they tell of a GPU that hung on any of the above.
-
 -- metric: gpusql_gpu_health_problems
 -- help: Problems that gpu_health finds. A sound GPU has no series.
 SELECT gpu_index, gpu_uuid, rule, severity, count(*) AS value FROM gpu_health GROUP BY 1, 2, 3, 4;
 
 -- metric: gpusql_gpu_processes
 -- help: Processes on the GPU, as far as the exporter can see them.
-WITH p AS MATERIALIZED (SELECT gpu_index FROM gpu_processes)
-SELECT gpu_index, gpu_uuid, (SELECT count(*) FROM p WHERE p.gpu_index = g.gpu_index) AS value FROM gpus AS g WHERE status = 'ok';
+SELECT gpu_index, gpu_uuid, (SELECT count(*) FROM gpu_processes AS p WHERE p.gpu_index = g.gpu_index) AS value
+FROM gpus AS g WHERE status = 'ok';
 
 -- metric: gpusql_gpu_up
 -- help: 1 if the GPU answers, 0 if it is lost or hung.

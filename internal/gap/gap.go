@@ -1,0 +1,106 @@
+// Package gap carries word of what a scan could not read, from the source to
+// whoever must not take the missing rows for "none". It travels in the context,
+// so that the table.Reading interface stays as small as it is.
+package gap
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// Gap is a part of a table that could not be read. Snapshot files store it as JSON.
+type Gap struct {
+	Table string `json:"-"`
+	// Column is empty if it is rows that are missing.
+	Column string `json:"column,omitempty"`
+	// Index is the GPU's gpu_index, or with Device the CUDA device's ordinal.
+	Index  int64  `json:"index"`
+	Device bool   `json:"device,omitempty"`
+	UUID   string `json:"gpu_uuid,omitempty"`
+	Reason string `json:"reason"`
+}
+
+type listenerKey struct{}
+
+// Listen returns a context whose scans tell their gaps to listener, and to no earlier one.
+func Listen(ctx context.Context, listener func(Gap)) context.Context {
+	return context.WithValue(ctx, listenerKey{}, listener)
+}
+
+// Collect is Listen for a list.
+func Collect(ctx context.Context, gaps *[]Gap) context.Context {
+	return Listen(ctx, func(g Gap) { *gaps = append(*gaps, g) })
+}
+
+// Report tells the listener, if there is one.
+func Report(ctx context.Context, gaps ...Gap) {
+	if listener, ok := ctx.Value(listenerKey{}).(func(Gap)); ok {
+		for _, g := range gaps {
+			listener(g)
+		}
+	}
+}
+
+// Describe returns a sentence for each GPU and table that has gaps.
+func Describe(gaps []Gap) []string {
+	type place struct {
+		table string
+		index int64
+	}
+	var places []place
+	first, columns := map[place]Gap{}, map[place]map[string]bool{}
+	for _, g := range gaps {
+		p := place{g.Table, g.Index}
+		if columns[p] == nil {
+			places = append(places, p)
+			columns[p] = map[string]bool{}
+		}
+		if len(columns[p]) == 0 || g.Column == "" {
+			first[p] = g
+		}
+		columns[p][g.Column] = true
+	}
+	sentences := make([]string, len(places))
+	for i, p := range places {
+		sentences[i] = first[p].describe(len(columns[p]))
+	}
+	return sentences
+}
+
+func (g Gap) describe(columns int) string {
+	owner, what := "GPU", g.Table
+	if g.Device {
+		owner = "CUDA device"
+	}
+	if g.Column != "" && columns > 1 {
+		what = fmt.Sprintf("%d columns of %s", columns, g.Table)
+	} else if g.Column != "" {
+		what += "." + g.Column
+	}
+	return fmt.Sprintf("%s could not be read for %s %d: %s", what, owner, g.Index, g.Reason)
+}
+
+// Noting returns a source that adds the gaps of all its readings to a list.
+func Noting(source table.Source, gaps *[]Gap) table.Source { return noting{source, gaps} }
+
+type noting struct {
+	table.Source
+	gaps *[]Gap
+}
+
+func (n noting) Read() table.Reading { return notingReading{n.Source.Read(), n.gaps} }
+
+type notingReading struct {
+	table.Reading
+	gaps *[]Gap
+}
+
+func (n notingReading) Scan(ctx context.Context, request table.Request) ([]table.Row, error) {
+	return n.Reading.Scan(Collect(ctx, n.gaps), request)
+}
+
+func (n notingReading) Call(ctx context.Context, function string, args []table.Value) (table.Value, error) {
+	return n.Reading.Call(Collect(ctx, n.gaps), function, args)
+}

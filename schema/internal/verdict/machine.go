@@ -1,0 +1,101 @@
+package verdict
+
+import (
+	"sync/atomic"
+
+	"github.com/gpusql/gpusql/internal/lazy"
+	"github.com/gpusql/gpusql/schema/internal/nvml"
+)
+
+// GPU is one reading's look at a physical GPU.
+type GPU struct {
+	*nvml.GPU
+	exam    Exam
+	verdict lazy.Value[Verdict]
+}
+
+// Verdict examines the GPU, unless that has been done.
+func (g *GPU) Verdict() Verdict {
+	v, _ := g.verdict.Get(func() (Verdict, error) { return decide(g.GPU, g.exam), nil })
+	return v
+}
+
+// Machine is one reading's look at all the GPUs.
+type Machine struct {
+	GPUs             []*GPU
+	answered, failed atomic.Bool
+}
+
+// NewMachine asks nothing of the GPUs yet.
+func NewMachine(gpus []*nvml.GPU, exam Exam) *Machine {
+	m := new(Machine)
+	for _, g := range gpus {
+		m.GPUs = append(m.GPUs, &GPU{GPU: g.Observed(m.note), exam: exam})
+	}
+	return m
+}
+
+func (m *Machine) note(err error) {
+	if err == nil {
+		m.answered.Store(true)
+	} else if nvml.Failed(err) {
+		m.failed.Store(true)
+	}
+}
+
+// Failed reports whether any call has failed so far.
+func (m *Machine) Failed() bool { return m.failed.Load() }
+
+// Working reports whether calls have been answered so far, and none has failed.
+func (m *Machine) Working() bool { return m.answered.Load() && !m.Failed() }
+
+// Gone returns an error if no GPU tells anything live, and for no reason that
+// speaks of a GPU. Then it is the driver that has gone, as when a container
+// loses its devices. It is nil, at no cost, while no call has failed.
+func (m *Machine) Gone() error {
+	if !m.Failed() {
+		return nil
+	}
+	var cause error
+	for _, silence := range Each(m.GPUs, (*GPU).silence) {
+		if silence == nil {
+			return nil
+		}
+		cause = silence
+	}
+	return cause
+}
+
+func (g *GPU) silence() error {
+	_, memoryErr := g.TotalMemory()
+	if !nvml.Failed(memoryErr) || nvml.SpeaksOfGPU(memoryErr) {
+		return nil
+	}
+	if _, err := g.Temperature(); err == nil {
+		return nil
+	}
+	return memoryErr
+}
+
+// Each is the entry for work on GPUs. It works on all of them at once, so that
+// one which hangs takes no time from the others, and returns the results in order.
+func Each[T any](gpus []*GPU, work func(*GPU) T) []T { return lazy.Parallel(gpus, work) }
+
+// Pair is two different GPUs, both sound.
+type Pair struct{ Near, Far *GPU }
+
+// Pairs is the entry for work on pairs. Every GPU is first examined by itself, so
+// that its fault is never laid on a neighbour. Then work gets each GPU of near,
+// with its pairs; one that is not sound is in none.
+func Pairs[T any](m *Machine, near []*GPU, work func(*GPU, []Pair) T) []T {
+	verdicts := Each(m.GPUs, (*GPU).Verdict)
+	return Each(near, func(g *GPU) T {
+		var pairs []Pair
+		for i, far := range m.GPUs {
+			if far != g && verdicts[i].Status == OK && verdicts[g.Index].Status == OK {
+				pairs = append(pairs, Pair{g, far})
+			}
+		}
+		return work(g, pairs)
+	})
+}

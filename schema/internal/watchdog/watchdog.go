@@ -1,0 +1,182 @@
+// Package watchdog makes calls that may never return.
+//
+// A call into a driver cannot be cancelled, so it runs on a goroutine of its own,
+// and one that is given up keeps its thread. The process remembers such a call
+// until it returns, and does not make it again meanwhile.
+package watchdog
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// ErrTimeout is the result of a call that was given up, or is known to hang.
+var ErrTimeout = errors.New("did not answer in time")
+
+const (
+	// mostHanging is how many different calls may hang on one line. With that many
+	// the whole of it is hung, and no more threads are spent on it.
+	mostHanging = 8
+	// Once a call hangs, each further one on its line gets this part of the scan's
+	// time. So mostHanging of them fit into a scan, with time to spare.
+	shortShare = 20
+	// lastChance is added when the time is up, for it may be this process that stood
+	// still, under Ctrl-Z or a CPU quota, and not the call.
+	lastChance = 10 * time.Millisecond
+)
+
+// Clock tells the calls of one reading when the scan under way must end.
+type Clock struct{ scan atomic.Pointer[period] }
+
+type period struct {
+	length time.Duration
+	end    time.Time
+}
+
+// Start begins a scan.
+func (c *Clock) Start(end time.Time) { c.scan.Store(&period{time.Until(end), end}) }
+
+// Length returns the time that the scan had at its start.
+func (c *Clock) Length() time.Duration { return c.scan.Load().length }
+
+// Left returns the time that the scan still has.
+func (c *Clock) Left() time.Duration { return time.Until(c.scan.Load().end) }
+
+// Watch is one reading's way to something that can hang.
+type Watch struct {
+	clock *Clock
+	line  *line
+	whole bool
+	added atomic.Int64 // a time.Duration
+}
+
+// Part watches something that a scan can do without, such as one GPU. A call may
+// take half of the time that is left. Watches with equal names share their hung calls.
+func (c *Clock) Part(name any) *Watch { return &Watch{clock: c, line: lineNamed(name)} }
+
+// Whole watches something without which the scan fails, such as a library's
+// start. A call may take all the time that is left.
+func (c *Clock) Whole(name any) *Watch { return &Watch{clock: c, line: lineNamed(name), whole: true} }
+
+// patience returns how long a call may take that needs some time by its nature.
+func (w *Watch) patience(needs time.Duration, troubled bool) time.Duration {
+	left := max(w.clock.Left()+time.Duration(w.added.Load()), 0)
+	switch {
+	case w.whole:
+		return needs + left
+	case troubled:
+		return needs + min(left/2, w.clock.Length()/shortShare)
+	default:
+		return needs + left/2
+	}
+}
+
+// Call returns what work does, or ErrTimeout. key tells the call from others on its line.
+func Call[T any](w *Watch, key any, work func() (T, error)) (T, error) {
+	return CallTaking(w, 0, key, work)
+}
+
+// CallTaking is Call for work that is meant to take a while, which is added to the deadline.
+func CallTaking[T any](w *Watch, needs time.Duration, key any, work func() (T, error)) (T, error) {
+	defer w.added.Add(int64(needs))
+	var result struct {
+		value T
+		err   error
+	}
+	for {
+		c, own, troubled := w.line.enter(key)
+		if own {
+			go func() {
+				defer w.line.leave(key, c)
+				result.value, result.err = work()
+			}()
+		}
+		// Another reading's call is waited out rather than shared, as its answer is older than this one's question.
+		if c == nil || !w.line.wait(c, w.patience(needs, troubled)) {
+			var none T
+			return none, ErrTimeout
+		}
+		if own {
+			return result.value, result.err
+		}
+	}
+}
+
+// line holds the calls that the process has under way to one thing.
+type line struct {
+	mu      sync.Mutex
+	calls   map[any]*call
+	hanging int
+}
+
+type call struct {
+	began   time.Time
+	done    chan struct{}
+	ended   bool
+	givenUp atomic.Bool
+}
+
+var lines sync.Map // of *line, by name
+
+func lineNamed(name any) *line {
+	l, ok := lines.Load(name)
+	if !ok {
+		l, _ = lines.LoadOrStore(name, &line{calls: map[any]*call{}})
+	}
+	return l.(*line)
+}
+
+// enter returns the call with this key that is under way, or else a new one for
+// the caller to make. It returns nil if the whole line is hung.
+func (l *line) enter(key any) (c *call, own, troubled bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.hanging >= mostHanging {
+		return nil, false, true
+	}
+	if l.calls[key] == nil {
+		l.calls[key] = &call{began: time.Now(), done: make(chan struct{})}
+		own = true
+	}
+	return l.calls[key], own, l.hanging > 0
+}
+
+func (l *line) leave(key any, c *call) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.calls, key)
+	if c.givenUp.Load() {
+		l.hanging--
+	}
+	c.ended = true
+	close(c.done)
+}
+
+// wait reports whether a call ends within patience of its beginning.
+func (l *line) wait(c *call, patience time.Duration) bool {
+	if c.endsWithin(patience - time.Since(c.began)) {
+		return true
+	}
+	if !c.givenUp.Load() && c.endsWithin(lastChance) {
+		return true
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !c.ended && !c.givenUp.Swap(true) {
+		l.hanging++
+	}
+	return c.ended
+}
+
+func (c *call) endsWithin(d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-c.done:
+		return true
+	case <-timer.C:
+		return false
+	}
+}

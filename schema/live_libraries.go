@@ -1,0 +1,129 @@
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/schema/internal/column"
+	"github.com/gpusql/gpusql/schema/internal/cuda"
+	"github.com/gpusql/gpusql/schema/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/verdict"
+	"github.com/gpusql/gpusql/schema/internal/watchdog"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// library is the file name of one of the driver's two libraries.
+type library string
+
+const (
+	cudaLibrary library = "libcuda.so.1"
+	nvmlLibrary library = "libnvidia-ml.so.1"
+)
+
+// callLibrary makes calls that are about no single GPU. A scan cannot do without them.
+func callLibrary[T any](r *liveReading, name library, what string, work func() (T, error)) (T, error) {
+	value, err := watchdog.Call(r.clock.Whole(name), what, work)
+	if err != nil {
+		err = r.driverError(name, err)
+	}
+	return value, err
+}
+
+// driverError makes an error the driver's, and adds the advice that it lacks.
+func (r *liveReading) driverError(name library, err error) error {
+	if notFound(err) {
+		return &table.DriverError{Err: explainMissing(name, err)}
+	}
+	r.spent.Store(true)
+	if errors.Is(err, watchdog.ErrTimeout) {
+		err = reworded{err, fmt.Sprintf("%s did not answer within the deadline of %v: the driver is hung (look for Xid in dmesg), "+
+			"or slow to start (raise --driver-timeout, GPUSQL_DRIVER_TIMEOUT)", name, r.clock.Length().Round(10*time.Millisecond))}
+	}
+	return &table.DriverError{Err: err}
+}
+
+// reworded is an error in better words.
+type reworded struct {
+	cause   error
+	message string
+}
+
+func (e reworded) Error() string { return e.message }
+func (e reworded) Unwrap() error { return e.cause }
+
+func notFound(err error) bool {
+	return errors.Is(err, cudasrc.ErrNotFound) || errors.Is(err, nvml.ErrNotFound)
+}
+
+// explainMissing tells a machine with no driver from one that lacks just this library of it.
+func explainMissing(missing library, err error) error {
+	if missing == cudaLibrary {
+		if other, otherErr := nvml.Load(); otherErr == nil && !other.Stub() {
+			search := strings.TrimPrefix(err.Error(), cudasrc.ErrNotFound.Error())
+			return reworded{err, "libcuda is missing, though the driver's NVML is there" + search + ". Install its package " +
+				"(libcuda1, nvidia-driver-cuda-libs), or in a container add compute to NVIDIA_DRIVER_CAPABILITIES"}
+		}
+	} else if _, otherErr := cudasrc.Load(); otherErr == nil {
+		return fmt.Errorf("%w. The driver's libcuda is there, so CUDA's tables work. Install NVML's package "+
+			"(libnvidia-ml1), or in a container add utility to NVIDIA_DRIVER_CAPABILITIES; an older Jetson has none", err)
+	}
+	return fmt.Errorf("%w. Install the NVIDIA driver; in a container, pass the GPUs in (docker run --gpus all). "+
+		"To try gpusql without a GPU, use --demo (GPUSQL_FROM=demo)", err)
+}
+
+// devices starts CUDA.
+func (r *liveReading) devices() ([]*cuda.Device, error) {
+	return r.cudaDevices.Get(func() ([]*cuda.Device, error) {
+		return callLibrary(r, cudaLibrary, "start", func() ([]*cuda.Device, error) { return cuda.Devices(&r.clock) })
+	})
+}
+
+// gpus starts NVML.
+func (r *liveReading) gpus() (*verdict.Machine, error) {
+	return r.nvmlGPUs.Get(func() (*verdict.Machine, error) {
+		gpus, err := callLibrary(r, nvmlLibrary, "start", func() ([]*nvml.GPU, error) { return nvml.GPUs(&r.clock) })
+		for i, g := range gpus {
+			gpus[i] = g.Observed(func(err error) {
+				if nvml.SpeaksOfGPU(err) {
+					r.spent.Store(true)
+				}
+			})
+		}
+		return verdict.NewMachine(gpus, r.exam(column.Ordinary)), err
+	})
+}
+
+// exam gathers an exam from the declarations of all the tables.
+func (r *liveReading) exam(which column.Exam) verdict.Exam {
+	return func(g *nvml.GPU) {
+		for _, def := range r.ordered {
+			if def.exam != nil {
+				def.exam(which, g)
+			}
+		}
+	}
+}
+
+// checkDriver fails a scan of NVML's tables if the driver has gone from under all
+// the GPUs. A table in which they keep their rows can show that in their status,
+// and fails only if they worked in this process before.
+func (r *liveReading) checkDriver(def definition) error {
+	m, err := r.gpus()
+	if err != nil {
+		return err
+	}
+	if m.Working() {
+		r.worked.Store(true)
+	}
+	gone := m.Gone()
+	if gone != nil {
+		r.spent.Store(true)
+	}
+	if gone != nil && (r.workedBefore || def.shape == listPerGPU || def.shape == rowPerPair) {
+		return &table.DriverError{Err: gone}
+	}
+	return nil
+}
