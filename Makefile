@@ -66,13 +66,13 @@ test:
 
 # Rows that need a GPU are left out on a machine without one.
 bench:
-	go test ./tests/bench -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 1h
+	go test ./tests/bench ./schema/internal/kernellog -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 1h
 
 soak:
 	SOAK=1 go test ./cmd/... -run '^TestSoak$$' -v -count 1
 
 fuzz:
-	for package in internal/wire internal/script schema/internal/proc cmd/gpusql-exporter/internal/metrics shell; do \
+	for package in internal/wire internal/script schema/internal/proc schema/internal/kernellog cmd/gpusql-exporter/internal/metrics shell; do \
 		go test ./$$package -run '^$$' -fuzz . -fuzztime $(or $(FUZZTIME),3m) || exit; \
 	done
 

@@ -35,9 +35,9 @@ func attribute[V int | string](id cudasrc.Attribute, value V) string {
 func TestRecordedH100(t *testing.T) {
 	testenv.Play(t, "h100")
 	const uuid = "GPU-11111111-2222-3333-4444-555566667777"
-	expectStart(t, Live(), "devices", "0|NVIDIA H100 80GB HBM3|"+uuid+"|"+uuid+"|0000:00:06.0|Hopper|9.0|9|0|sm_90|132|16896|32|"+
+	expectStart(t, played(), "devices", "0|NVIDIA H100 80GB HBM3|"+uuid+"|"+uuid+"|0000:00:06.0|Hopper|9.0|9|0|sm_90|132|16896|32|"+
 		"85017493504|85014085632|1980|2619|5120|52428800|3352.32|66.90816|0|0|NULL|NULL|0|0")
-	rows := scan(t, Live(), "attributes", "id name value meaning unit")
+	rows := scan(t, played(), "attributes", "id name value meaning unit")
 	for _, want := range []string{
 		"13|clock_rate|1980000|NULL|kHz", "20|compute_mode|0|default|NULL", "119|mempool_supported_handle_types|9|posix_file_descriptor,fabric|NULL",
 		"131|numa_id|-1|none|NULL", "139|gpu_pci_device_id|590352606|10de:2330|NULL", "148|atomic_reduction_supported|NULL|NULL|boolean",
@@ -66,7 +66,7 @@ func TestPropertiesMatchTheRecordedRuntime(t *testing.T) {
 
 func TestAttributeNewerThanTheCatalogue(t *testing.T) {
 	testenv.Play(t, "h100", attribute(151, 7))
-	if rows := scan(t, Live(), "attributes", "*"); len(rows) != 149 || !strings.HasPrefix(rows[148], "0|151|attribute_151|7|NULL|NULL|NULL|NULL|NULL") {
+	if rows := scan(t, played(), "attributes", "*"); len(rows) != 149 || !strings.HasPrefix(rows[148], "0|151|attribute_151|7|NULL|NULL|NULL|NULL|NULL") {
 		t.Errorf("%d rows, the last %s", len(rows), rows[len(rows)-1])
 	}
 }
@@ -83,7 +83,7 @@ func TestDerivedColumnsMatchPublishedFigures(t *testing.T) {
 				expect(t, "devices", "cuda_cores max_clock_mhz", gpu["total_cores"]+"|"+gpu["clock_mhz"])
 			}
 			near := func(column, published string, tolerance float64) {
-				got, _ := strconv.ParseFloat(scan(t, Live(), "devices", column)[0], 64)
+				got, _ := strconv.ParseFloat(scan(t, played(), "devices", column)[0], 64)
 				if want, err := strconv.ParseFloat(published, 64); err == nil && math.Abs(got/want-1) > tolerance {
 					t.Errorf("%s = %v, published %v", column, got, want)
 				}
@@ -145,7 +145,7 @@ func TestMIG(t *testing.T) {
 
 	m.Become("h100")
 	m.Calls()
-	if scan(t, Live(), "devices", "uuid gpu_uuid"); contains(m.Calls(), "nvml") {
+	if scan(t, played(), "devices", "uuid gpu_uuid"); contains(m.Calls(), "nvml") {
 		t.Error("NVML was asked about a whole GPU's UUID")
 	}
 }
@@ -162,7 +162,7 @@ func TestIntegratedAndWindowsGPUs(t *testing.T) {
 func TestCUDAFailuresNameTheirCure(t *testing.T) {
 	for code, cure := range map[cudasrc.Code]string{34: "stub", 101: "twice", 802: "nvidia-fabricmanager", 803: "reboot", 804: "reboot", 999: "nvidia_uvm"} {
 		m := testenv.Play(t, "h100", fmt.Sprint("cuInit = !", int(code)))
-		source := Live()
+		source := played()
 		_, err := try(t, source, "devices", "name")
 		if _, driver := errors.AsType[*table.DriverError](err); !driver || !errors.Is(err, code) {
 			t.Fatalf("%d: %v", code, err)

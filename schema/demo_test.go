@@ -19,9 +19,10 @@ var update = flag.Bool("update", false, "rewrite the files that are generated fr
 
 var demoTime = time.Date(2026, 1, 31, 12, 0, 0, 0, time.UTC)
 
-// demoProc writes a /proc with the processes that the simulated machines name.
+// demoProc writes a host whose /proc has the processes that the simulated machines name.
 func demoProc(t *testing.T) string {
-	root := t.TempDir()
+	host := testenv.NewHost(t, t.TempDir())
+	root := host.Root + "/proc"
 	testenv.Write(t, root+"/stat", fmt.Sprintln("btime", demoTime.Add(-24*time.Hour).Unix()))
 	add := func(pid, uid int, age time.Duration, cgroup, command string) {
 		dir, name := fmt.Sprint(root, "/", pid), strings.Fields(command)[0]
@@ -39,15 +40,33 @@ func demoProc(t *testing.T) string {
 	add(38114, 2, 19*time.Hour, "/kubepods.slice/kubepods-pod6f1c2a7e_0b3d_4c58_9e21_5d7a8b90c4f3.slice/cri-containerd-"+strings.Repeat("3fa9", 16)+".scope", "python -m server --port 8000")
 	add(52977, 3, 25*time.Minute, "/user.slice", "python -m ipykernel")
 	add(53410, 3, 4*time.Minute, "/system.slice/docker-"+strings.Repeat("c07d", 16)+".scope", "python eval.py")
-	return root
+	return host.Root
+}
+
+// demoHost returns a machine's root and its log. In the node's, a program has had a fault of its own.
+func demoHost(t *testing.T, name string) (root, log string) {
+	host, lines := testenv.NewHost(t, demoProc(t)), ""
+	switch name {
+	case "node":
+		host.EightGPUs(8)
+		host.Device(testenv.SwitchAbove(7)+"/0000:da:00.0/0000:db:00.0", "current_link_width=8")
+		lines = "2026-01-31T11:31:07+0000 demo-node kernel: NVRM: Xid (PCI:0000:ab:00): 31, pid=52840, name=python, " +
+			"Ch 00000008, intr 00000000. MMU Fault: ENGINE GRAPHICS faulted @ 0x7f3c_a4000000.\n"
+	case "mig":
+		host.EightGPUs(1)
+	default:
+		host.GPU("0000:00:06.0", "nvidia", "")
+	}
+	return host.Root, testenv.Write(t, host.Root+"/kernel.log", lines)
 }
 
 func TestDemosAreCurrent(t *testing.T) {
 	for name, origin := range demos {
 		t.Run(name, func(t *testing.T) {
 			machine := testenv.Play(t, name)
-			source := Live(func(l *live) {
-				l.procRoot, l.now = demoProc(t), func() time.Time { return demoTime }
+			source := played(func(l *live) {
+				l.host.Root, l.host.File = demoHost(t, name)
+				l.now = func() time.Time { return demoTime }
 				l.hostname = func() (string, error) { return "demo-" + name, nil }
 				l.userName = func(uid string) string { return map[string]string{"1": "train", "2": "serve", "3": "lab"}[uid] }
 			})
@@ -66,8 +85,8 @@ func TestDemosAreCurrent(t *testing.T) {
 					t.Errorf("a demo cannot hold %s%v", recording.Failure, recording.Gaps)
 				}
 				generated(t, "schema/demo/"+name+"/"+def.Name+".tsv", demoText(def, recording.Rows))
-				played, err := demo.Read().Scan(t.Context(), table.Request{Table: def.Name, Columns: table.AllColumns})
-				if !*update && !def.Is(table.Summary) && (err != nil || demoText(def, played) != demoText(def, recording.Rows)) {
+				replayed, err := demo.Read().Scan(t.Context(), table.Request{Table: def.Name, Columns: table.AllColumns})
+				if !*update && !def.Is(table.Summary) && (err != nil || demoText(def, replayed) != demoText(def, recording.Rows)) {
 					t.Errorf("%s does not read back as it was written: %v", def.Name, err)
 				}
 			}

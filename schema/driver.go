@@ -10,6 +10,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"strings"
 	"sync"
 
 	"github.com/gpusql/gpusql/cudasrc"
@@ -51,6 +53,9 @@ func driverTable() definition {
 		column.Text("driver_version", "The driver's version, such as 580.178.04; see version_compare.",
 			from(management, libraryState.release)),
 		column.Integer("gpu_count", "GPUs", "Physical GPUs that NVML counts.", from(management, libraryState.found)),
+		column.Text("cuda_restriction",
+			"The variable that may hide GPUs from CUDA, such as CUDA_VISIBLE_DEVICES=0, or none.",
+			column.Field(func(*driverRow) string { return cudaRestriction() })).With(table.Volatile),
 	}
 	t := cs.Table("gpu_driver", table.Recorded|table.Compared|table.Summary,
 		"Always one row: the driver's versions, or why it does not work.")
@@ -75,6 +80,15 @@ func driverTable() definition {
 		return findings{rows: cs.Rows([]*driverRow{d}, 0, request, nil)}, nil
 	}
 	return definition{Table: t, live: scan}
+}
+
+func cudaRestriction() string {
+	for _, name := range []string{"CUDA_VISIBLE_DEVICES", "CUDA_MPS_PIPE_DIRECTORY"} { // an MPS server has its own list
+		if value, set := os.LookupEnv(name); set {
+			return strings.ToValidUTF8(name+"="+value, "\uFFFD")
+		}
+	}
+	return "none"
 }
 
 func from[V any](library func(*driverRow) libraryState, field func(libraryState) (V, error)) func(*driverRow) (V, error) {

@@ -68,17 +68,22 @@ func TestEveryCallFails(t *testing.T) {
 // record reads all of a library's tables in one reading.
 func record(t *testing.T, needs table.Tag) map[string]snapshot.Recording {
 	tables := slices.DeleteFunc(snapshot.Usual(declared().schema), func(t table.Table) bool { return !t.Is(needs) })
-	source := Live(func(l *live) { l.now = func() time.Time { return demoTime } })
+	source := played(func(l *live) { l.now = func() time.Time { return demoTime } })
 	s, err := snapshot.Take(t.Context(), source, tables, false)
 	testenv.Must(t, err)
 	return s.Tables
 }
 
+// outsideExam matches the calls that do not decide a status: about a pair or the host, costly, or only a rule's.
+var outsideExam = regexp.MustCompile(`^nvmlDeviceGet(P2PStatus|TopologyCommonAncestor|\w+Affinity|MaxClockInfo|` +
+	`TemperatureThreshold|EccMode|RepairStatus|Unrepairable\w+|NvLinkErrorCounter|FieldValues \d (16|20|21|22)\d|` +
+	`TotalEnergyConsumption|BusType|C2cModeInfoV|VirtualizationMode) `)
+
 // statusAfter is the status of a GPU on which just this call fails.
 func statusAfter(call string, code int) string {
 	handle := strings.Contains(call, "HandleByIndex_v2")
 	switch {
-	case regexp.MustCompile(`P2PStatus|CommonAncestor|Affinity|MaxClock|Threshold|EccMode`).MatchString(call): // no part of the exam
+	case outsideExam.MatchString(call):
 		return "ok"
 	case code == 15:
 		return "lost"
@@ -141,7 +146,8 @@ func judge(truth, got map[string]snapshot.Recording, call string, code int) (com
 			complain("gpu_health blames another GPU: %v", row.Values)
 		}
 	}
-	if status != "ok" && !named {
+	gated := (code == 15 || code == 16) && !regexp.MustCompile(`P2PStatus|Ancestor|Affinity`).MatchString(call)
+	if (status != "ok" || gated) && !named {
 		complain("a GPU that is %s passed for healthy", status)
 	}
 	return complaints

@@ -7,6 +7,7 @@
 package schema
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -22,7 +23,7 @@ func gpusColumns() column.List[gpuRow] {
 		column.Text("status", "ok; lost, timeout or error; or forbidden, if this process may not open the GPU.",
 			func(g gpuRow) (string, error) { return string(g.verdict().Status), nil }).Examined(column.Never),
 		column.Text("error", "What went wrong, unless the status is ok.", gpuRow.cause).Examined(column.Never),
-		column.Text("pci_address", "The PCI address as sysfs spells it.", gpuRow.PCIAddress),
+		column.Text("pci_address", "The PCI address as sysfs spells it.", gpuRow.KnownAddress),
 		architectureColumn(gpuRow.capability),
 		capabilityColumn(gpuRow.capability),
 		smArchColumn(gpuRow.capability),
@@ -59,6 +60,21 @@ func gpusColumns() column.List[gpuRow] {
 			gpuRow.SlowdownTemperature).Examined(column.Costly),
 		column.Integer("shutdown_temperature_celsius", "°C", "Where the GPU turns itself off.",
 			gpuRow.ShutdownTemperature).Examined(column.Costly),
+		column.Text("fabric_state",
+			"Registration with an NVSwitch fabric: not_started, in_progress, registered or failed.",
+			gpuRow.FabricState),
+		column.Text("fabric_health", "ok, or the fabric's complaints with commas between, such as degraded_bandwidth.",
+			func(g gpuRow) (string, error) {
+				problems, err := g.FabricProblems()
+				return cmp.Or(strings.Join(problems, ","), "ok"), err
+			}),
+		column.Real("requested_power_limit_watts", "W",
+			"The power limit that was asked for; the system may enforce less.",
+			gpuRow.RequestedPowerLimit),
+		column.Integer("max_temperature_celsius", "°C", "The most at which the die is meant to work.",
+			gpuRow.MaxTemperature).Examined(column.Costly),
+		column.Integer("max_memory_temperature_celsius", "°C", "The same for the memory.",
+			gpuRow.MaxMemoryTemperature).Examined(column.Costly),
 	)
 }
 

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -67,7 +68,7 @@ func scan(t testing.TB, source table.Source, name, columns string) []string {
 // expect checks a scan of the machine being played.
 func expect(t *testing.T, name, columns string, want ...string) {
 	t.Helper()
-	if diff := cmp.Diff(want, scan(t, Live(), name, columns)); diff != "" {
+	if diff := cmp.Diff(want, scan(t, played(), name, columns)); diff != "" {
 		t.Errorf("%s (%s), -want +got:\n%s", name, columns, diff)
 	}
 }
@@ -92,4 +93,9 @@ func expectStart(t *testing.T, source table.Source, name, want string) {
 	if rows := scan(t, source, name, "*"); len(rows) != 1 || !strings.HasPrefix(rows[0]+"|", want+"|") {
 		t.Errorf("%s:\ngot  %s\nwant %s", name, rows, want)
 	}
+}
+
+// played is Live with the host and the log of the machine being played, unless options name others.
+func played(options ...Option) table.Source {
+	return Live(append([]Option{HostRoot(os.Getenv("GPUSQL_HOST_ROOT")), KernelLog(os.Getenv("GPUSQL_KERNEL_LOG"))}, options...)...)
 }

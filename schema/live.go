@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -10,6 +11,8 @@ import (
 	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/lazy"
 	"github.com/gpusql/gpusql/schema/internal/cuda"
+	"github.com/gpusql/gpusql/schema/internal/health"
+	"github.com/gpusql/gpusql/schema/internal/kernellog"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/internal/proc"
 	"github.com/gpusql/gpusql/schema/internal/verdict"
@@ -27,11 +30,20 @@ type Option func(*live)
 // has a deadline. A call on one GPU is given up after half of that time.
 func DriverTimeout(d time.Duration) Option { return func(l *live) { l.timeout = d } }
 
+// KernelLog makes gpu_events and the health rules read a saved log instead of the kernel's.
+func KernelLog(file string) Option { return func(l *live) { l.host.File = file } }
+
+// HostRoot says where the host's sys, proc and var/log are, for a program in a container.
+func HostRoot(folder string) Option { return func(l *live) { l.host.Root = cmp.Or(folder, "/") } }
+
 // Live returns this machine, read in the calling process. CUDA and NVML are each
 // loaded by the first scan that needs them. A call that hangs is left behind
 // with its thread, and the process does not make it again until it has returned.
 func Live(options ...Option) table.Source {
-	l := &live{timeout: DefaultTimeout, procRoot: "/proc", now: time.Now, hostname: os.Hostname, userName: proc.UserName}
+	l := &live{
+		timeout: DefaultTimeout, host: kernellog.Source{Device: "/dev/kmsg", Root: "/"},
+		now: time.Now, hostname: os.Hostname, userName: proc.UserName,
+	}
 	for _, option := range options {
 		option(l)
 	}
@@ -40,9 +52,9 @@ func Live(options ...Option) table.Source {
 
 type live struct {
 	timeout time.Duration
+	host    kernellog.Source
 
 	// The rest of the machine, which the demo generator replaces.
-	procRoot string
 	now      func() time.Time
 	hostname func() (string, error)
 	userName func(uid string) string
@@ -73,6 +85,7 @@ type liveReading struct {
 	nvmlGPUs    lazy.Value[*verdict.Machine]
 	identities  lazy.Value[map[string]*verdict.GPU]
 	libraries   lazy.Map[library, libraryState]
+	health      lazy.Value[[]health.Result]
 	readAt      lazy.Value[time.Time]
 	local       lazy.Map[localQuestion, any]
 }
@@ -88,7 +101,7 @@ type findings struct {
 
 // lack is a NULL, or with no column some rows that are missing.
 type lack struct {
-	gpu    *verdict.GPU // or else
+	gpu    *verdict.GPU // or the device, or neither
 	device *cuda.Device
 	column string
 	err    error
@@ -146,11 +159,11 @@ func (f findings) gaps(name string) (gaps []gap.Gap) {
 		if !l.misleading {
 			continue
 		}
-		g := gap.Gap{Table: name, Column: l.column, Reason: nvml.Reason(l.err)}
+		g := gap.Gap{Table: name, Column: l.column, Index: gap.NoGPU, Reason: nvml.Reason(l.err)}
 		if l.gpu != nil {
 			g.Index = int64(l.gpu.Index)
-			g.UUID, _ = l.gpu.UUID()
-		} else {
+			g.UUID, _ = l.gpu.KnownUUID()
+		} else if l.device != nil {
 			g.Index, g.Device = int64(l.device.Ordinal()), true
 		}
 		gaps = append(gaps, g)

@@ -8,7 +8,7 @@ import (
 	"github.com/gpusql/gpusql/schema/internal/verdict"
 )
 
-// CUDA's tables take a few values from NVML. Whatever goes wrong there is NULL
+// CUDA's tables and the host's take a few values from NVML. Whatever goes wrong there is NULL
 // here, and in good time before the scan's own deadline.
 
 // identify returns NVML's GPUs by their UUIDs and by their PCI addresses.
@@ -22,12 +22,13 @@ func (r *liveReading) identify() map[string]*verdict.GPU {
 		}
 		known := map[string]*verdict.GPU{}
 		for i, names := range verdict.Each(m.GPUs, func(g *verdict.GPU) [2]string {
-			uuid, _ := g.UUID()
-			address, _ := g.PCIAddress()
+			uuid, _ := g.KnownUUID()
+			address, _ := g.KnownAddress()
 			return [2]string{uuid, address}
 		}) {
 			known[names[0]], known[names[1]] = m.GPUs[i], m.GPUs[i]
 		}
+		delete(known, "")
 		return known, nil
 	})
 	return known

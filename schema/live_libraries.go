@@ -84,7 +84,9 @@ func (r *liveReading) devices() ([]*cuda.Device, error) {
 // gpus starts NVML.
 func (r *liveReading) gpus() (*verdict.Machine, error) {
 	return r.nvmlGPUs.Get(func() (*verdict.Machine, error) {
-		gpus, err := callLibrary(r, nvmlLibrary, "start", func() ([]*nvml.GPU, error) { return nvml.GPUs(&r.clock) })
+		gpus, err := callLibrary(r, nvmlLibrary, "start", func() ([]*nvml.GPU, error) {
+			return nvml.GPUs(&r.clock, r.rememberedGPUs)
+		})
 		for i, g := range gpus {
 			gpus[i] = g.Observed(func(err error) {
 				if nvml.SpeaksOfGPU(err) {

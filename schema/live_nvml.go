@@ -21,7 +21,7 @@ func gpuKeys[R any](traits table.Trait, gpu func(R) *nvml.GPU) column.List[R] {
 		column.Integer("gpu_index", "", "nvidia-smi's number for the GPU; it often differs from CUDA's ordinal.",
 			func(r R) (int, error) { return gpu(r).Index, nil }).With(table.Key),
 		column.Text("gpu_uuid", "The physical GPU's UUID.",
-			func(r R) (string, error) { return gpu(r).UUID() }).With(table.Key | traits),
+			func(r R) (string, error) { return gpu(r).KnownUUID() }).With(table.Key | traits),
 	}
 }
 

@@ -31,7 +31,8 @@ func metricsColumns() column.List[gpuRow] {
 			gpuRow.ReservedMemory),
 		column.Integer("temperature_celsius", "°C", "Temperature of the die.", gpuRow.Temperature),
 		column.Real("power_watts", "W", "The board's power draw.", gpuRow.Power),
-		column.Real("energy_joules", "J", "Energy used since the driver was loaded.", gpuRow.Energy),
+		column.Real("energy_joules", "J", "Energy used since the driver was loaded.",
+			gpuRow.Energy).Examined(column.Costly),
 		column.Integer("fan_percent", "percent", "The fan's target speed; NULL on a card without one.", gpuRow.Fan),
 		column.Integer("sm_clock_mhz", "MHz", "Clock of the multiprocessors.", gpuRow.SMClock),
 		column.Integer("memory_clock_mhz", "MHz", "Clock of the memory.", gpuRow.MemoryClock),
@@ -49,13 +50,14 @@ func metricsColumns() column.List[gpuRow] {
 			gpuRow.DecoderUtilization),
 		column.Integer("memory_temperature_celsius", "°C", "Temperature of the memory.", gpuRow.MemoryTemperature),
 		column.Integer("pcie_generation", "", "The PCIe generation now; an idle GPU lowers it.", gpuRow.PCIeGeneration),
-		column.Integer("pcie_replays", "", "PCIe packets that had to be sent again.", gpuRow.PCIeReplays),
+		column.Integer("pcie_replays", "", "PCIe packets that had to be sent again.",
+			gpuRow.PCIeReplays).With(table.Faults),
 		column.Integer("ecc_corrected_errors", "", "Memory errors corrected since the driver was loaded.",
-			gpuRow.CorrectedErrors),
+			gpuRow.CorrectedErrors).With(table.Faults),
 		column.Integer("ecc_uncorrected_errors", "", "Memory errors not corrected since the driver was loaded.",
-			gpuRow.UncorrectedErrors),
+			gpuRow.UncorrectedErrors).With(table.Faults),
 		column.Integer("lifetime_ecc_corrected_errors", "", "Memory errors corrected, across reboots.",
-			gpuRow.LifetimeCorrectedErrors),
+			gpuRow.LifetimeCorrectedErrors).With(table.Faults),
 	}
 	cs := gpuKeys(table.Identity, gpuRow.gpu)
 	for _, c := range moving {
@@ -79,6 +81,18 @@ func metricsColumns() column.List[gpuRow] {
 			gpuRow.PCIeSent).With(table.Hidden|table.Volatile),
 		column.Integer("pcie_rx_kb_s", "KB/s", "PCIe traffic to the GPU. It takes 20 ms, so it must be named.",
 			gpuRow.PCIeReceived).With(table.Hidden|table.Volatile),
+		column.Text("recovery_action",
+			"What the driver asks for: none, reset_gpu, reboot, drain_p2p, drain_and_reset or recover_imex_domain.",
+			gpuRow.RecoveryAction),
+		column.Integer("retired_pages", "pages", "Bad pages that are out of use; GPUs before Ampere.",
+			gpuRow.RetiredPages),
+		column.Boolean("repair_pending",
+			"A memory channel or a group of multiprocessors waits for a reset to be replaced.",
+			gpuRow.RepairPending).Examined(column.Costly),
+		column.Boolean("memory_unrepairable", "The memory has a fault that cannot be repaired.",
+			gpuRow.MemoryUnrepairable).Examined(column.Costly),
+		column.Boolean("sram_threshold_exceeded", "The on-chip memory has had more errors than NVIDIA allows.",
+			gpuRow.SRAMThresholdExceeded),
 	)
 }
 

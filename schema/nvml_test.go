@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -27,9 +26,9 @@ func nvmlTables() (names []string) {
 func TestRecordedH100Live(t *testing.T) {
 	testenv.Play(t, "h100")
 	const key = "0|GPU-11111111-2222-3333-4444-555566667777|"
-	expectStart(t, Live(), "gpus", key+"NVIDIA H100 80GB HBM3|ok|NULL|0000:00:06.0|Hopper|9.0|sm_90|85520809984|0000000000001|96.00.DA.00.0C|0|NULL|0-15|"+
+	expectStart(t, played(), "gpus", key+"NVIDIA H100 80GB HBM3|ok|NULL|0000:00:06.0|Hopper|9.0|sm_90|85520809984|0000000000001|96.00.DA.00.0C|0|NULL|0-15|"+
 		"1|default|0|1|700.0|700.0|200.0|700.0|1980|2619|5|16|89|95")
-	source := Live(func(l *live) { l.now = func() time.Time { return demoTime.In(time.FixedZone("", 3600)) } })
+	source := played(func(l *live) { l.now = func() time.Time { return demoTime.In(time.FixedZone("", 3600)) } })
 	want := key + "2026-01-31T12:00:00.000Z|0|0|85520809984|3407872|85014085632|503316480|34|70.125|2074.122|NULL|345|2619|0|gpu_idle|0|0|NULL|5|0|0|0|0|0|0|0|0|0|NULL|16"
 	expectStart(t, source, "gpu_metrics", want)
 	expect(t, "gpu_metrics", "pcie_tx_kb_s pcie_rx_kb_s", "723|604")
@@ -40,9 +39,9 @@ func TestRecordedH100Live(t *testing.T) {
 func TestNVMLTablesNeverStartCUDA(t *testing.T) {
 	m := testenv.Play(t, "node")
 	for _, name := range nvmlTables() {
-		scan(t, Live(), name, "*")
+		scan(t, played(), name, "*")
 	}
-	scan(t, Live(), "gpu_driver", "driver_version gpu_count cuda_version")
+	scan(t, played(), "gpu_driver", "driver_version gpu_count cuda_version")
 	if calls := m.Calls(); contains(calls, "cuInit") || contains(calls, "PcieThroughput") || !contains(calls, "nvmlDeviceGetPowerUsage") {
 		t.Error("CUDA was started, or the slow columns were read")
 	}
@@ -50,9 +49,9 @@ func TestNVMLTablesNeverStartCUDA(t *testing.T) {
 
 func TestScanAsksOnlyForWantedColumns(t *testing.T) {
 	m := testenv.Play(t, "h100")
-	scan(t, Live(), "gpus", "gpu_index")
+	scan(t, played(), "gpus", "gpu_index")
 	m.Calls()
-	scan(t, Live(), "gpu_metrics", "used_memory_bytes free_memory_bytes")
+	scan(t, played(), "gpu_metrics", "used_memory_bytes free_memory_bytes")
 	if calls := m.Calls(); !slices.Equal(calls, []string{"nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2 0", "nvmlDeviceGetMemoryInfo_v2 0"}) {
 		t.Error(calls)
 	}
@@ -68,7 +67,7 @@ func TestOneBadGPUOfEight(t *testing.T) {
 	} {
 		t.Run(c.status, func(t *testing.T) {
 			testenv.Play(t, "node", c.rules)
-			source := pin(Live(DriverTimeout(3 * time.Second)))
+			source := pin(played(DriverTimeout(3 * time.Second)))
 			if rows := scan(t, source, "gpus", "gpu_index status total_memory_bytes"); len(rows) != 8 || rows[5] != "5|"+c.status+"|NULL" || rows[6] != "6|ok|85520809984" {
 				t.Error(rows)
 			}
@@ -83,7 +82,7 @@ func TestOneBadGPUOfEight(t *testing.T) {
 					t.Errorf("%s: %v", name, rows)
 				}
 			}
-			if rows := scan(t, Live(DriverTimeout(3*time.Second)), "devices", "free_memory_bytes"); rows[5] != "NULL" || rows[6] != "85014085632" {
+			if rows := scan(t, played(DriverTimeout(3*time.Second)), "devices", "free_memory_bytes"); rows[5] != "NULL" || rows[6] != "85014085632" {
 				t.Error(rows)
 			}
 		})
@@ -93,7 +92,7 @@ func TestOneBadGPUOfEight(t *testing.T) {
 // Each table must find the hang by itself, not only after gpus has.
 func TestHangIsLaidOnTheRightGPU(t *testing.T) {
 	testenv.Play(t, "node", "nvmlDeviceGetNvLinkState 5 * = hang", "nvmlDeviceGetComputeRunningProcesses 5 = hang", "nvmlDeviceGetPowerUsage 5 = hang")
-	source := Live(DriverTimeout(2 * time.Second))
+	source := played(DriverTimeout(2 * time.Second))
 	for name, count := range map[string]int{"gpu_topology": 42, "nvlinks": 126, "gpu_processes": 5} {
 		if rows := scan(t, source, name, "*"); len(rows) != count {
 			t.Errorf("%s has %d rows", name, len(rows))
@@ -106,7 +105,7 @@ func TestHangIsLaidOnTheRightGPU(t *testing.T) {
 
 func TestHungLibraries(t *testing.T) {
 	m := testenv.Play(t, "h100", "cuInit = hang", "nvmlDeviceGetCount_v2 = hang")
-	source := Live(DriverTimeout(300 * time.Millisecond))
+	source := played(DriverTimeout(300 * time.Millisecond))
 	if rows := scan(t, source, "gpu_driver", "cuda_status nvml_status"); rows[0] != "timeout|timeout" {
 		t.Error(rows)
 	}
@@ -116,7 +115,7 @@ func TestHungLibraries(t *testing.T) {
 		}
 	}
 	m.Become("h100", "nvmlDeviceGetCount_v2 = hang")
-	if rows := scan(t, Live(DriverTimeout(time.Second)), "devices", "ordinal free_memory_bytes"); rows[0] != "0|NULL" {
+	if rows := scan(t, played(DriverTimeout(time.Second)), "devices", "ordinal free_memory_bytes"); rows[0] != "0|NULL" {
 		t.Error(rows)
 	}
 }
@@ -124,7 +123,7 @@ func TestHungLibraries(t *testing.T) {
 func TestContainerLosesItsGPUs(t *testing.T) {
 	for _, rule := range []string{"nvml* = !999", "nvmlDevice* * = !999"} {
 		m := testenv.Play(t, "node")
-		source := Live()
+		source := played()
 		scan(t, source, "gpu_metrics", "*")
 		m.Become("node", rule)
 		for _, name := range nvmlTables() {
@@ -142,7 +141,7 @@ func TestProcessLists(t *testing.T) {
 	}
 	testenv.Play(t, "h100", "nvmlDeviceGetComputeRunningProcesses 0 = "+strings.Join(many, " "),
 		"nvmlDeviceGetGraphicsRunningProcesses 0 = 4000001:99 4000200:5", "nvmlDeviceGetMPSComputeRunningProcesses 0 = 4000300:6")
-	rows := scan(t, Live(), "gpu_processes", "pid type used_memory_bytes name mig_uuid")
+	rows := scan(t, played(), "gpu_processes", "pid type used_memory_bytes name mig_uuid")
 	if len(rows) != 102 || rows[0] != "4000001|compute,graphics|99|NULL|NULL" || rows[99] != "4000100|compute|0|NULL|NULL" || rows[101] != "4000300|mps|6|NULL|NULL" {
 		t.Error(rows)
 	}
@@ -152,8 +151,8 @@ func TestProcessesAreResolved(t *testing.T) {
 	testenv.Play(t, "node")
 	root := demoProc(t)
 	// As if its PID were the host's, and here belonged to a process with no GPU.
-	testenv.Must(t, os.Remove(root+"/52977/fd/3"))
-	rows := scan(t, Live(func(l *live) { l.procRoot = root }), "gpu_processes", "pid name command started_at pod_uid slurm_job_id")
+	testenv.Must(t, os.Remove(root+"/proc/52977/fd/3"))
+	rows := scan(t, played(HostRoot(root)), "gpu_processes", "pid name command started_at pod_uid slurm_job_id")
 	for _, want := range []string{
 		"41200|python|python train.py --rank 0|2026-01-31T10:00:00.000Z|NULL|88412",
 		"38114|python|python -m server --port 8000|2026-01-30T17:00:00.000Z|6f1c2a7e-0b3d-4c58-9e21-5d7a8b90c4f3|NULL",
@@ -193,51 +192,15 @@ func TestNVLinks(t *testing.T) {
 		"nvmlDeviceGetFieldValues * = !3\nnvmlDeviceGetNvLinkErrorCounter * = {3}": "0|1|4.0|switch|NULL|5",
 	} {
 		testenv.Play(t, "nvswitch", rule)
-		if rows := scan(t, Live(), "nvlinks", "link_index active version remote_type remote_pci_address crc_errors"); rows[0] != want {
+		if rows := scan(t, played(), "nvlinks", "link_index active version remote_type remote_pci_address crc_errors"); rows[0] != want {
 			t.Errorf("%s: %s", rule, rows[0])
 		}
 	}
 }
 
-func TestHealthRules(t *testing.T) {
-	for rule, want := range map[string]string{
-		"GetTotalEccErrors 3 1 0 = 2":         "ecc_uncorrected|error",
-		"GetRemappedRows 3 = 0 1 1 0":         "row_remap_pending|error",
-		"GetRemappedRows 3 = 0 8 0 1":         "row_remap_failed|error",
-		"GetRetiredPagesPendingStatus 3 = 1":  "retired_pages_pending|error",
-		"GetCurrentClocks*Reasons 3 = 0x68":   "thermal_slowdown|error",
-		"GetCurrentClocks*Reasons 3 = 0x20":   "thermal_slowdown|warning",
-		"GetCurrentClocks*Reasons 3 = 0x88":   "power_brake|error",
-		"GetCurrPcieLinkWidth 3 = 4":          "pcie_width|warning",
-		"GetFieldValues 3 163 7 = 12":         "nvlink_errors|warning",
-		"GetFieldValues 3 162 7 = 1":          "nvlink_errors|error",
-		"GetNvLinkState 3 4 = 0":              "nvlink_down|warning",
-		"GetNvLinkState 3 * = 0":              "nvlink_down|warning",
-		"GetCurrentClocks*Reasons 3 = 0x08":   "hardware_slowdown|warning",
-		"GetComputeRunningProcesses 3 = !999": "unreadable|warning",
-		"GetGpuFabricInfo 3 = 2 0":            "fabric_registration|error",
-		"GetGpuFabricInfo 3 = 3 999":          "fabric_registration|error",
-		"GetVbiosVersion 3 = 96.00.74.00.01":  "vbios_mismatch|warning",
-		"GetFieldValues 3 230 0 = 1":          "recovery_needed|error",
-		"GetRemappedRows 3 = !999":            "unreadable|error",
-		"GetRemappedRows 3 = !4":              "unreadable|warning",
-		"GetCurrPcieLinkGeneration * = 1":     "",
-		"GetNvLinkState * = 0":                "",
-		"GetTotalEccErrors * [01] 1 = 191":    "",
-		"GetCurrentClocks*Reasons * = 0x0005": "",
-	} {
-		testenv.Play(t, "nvswitch", "nvmlDevice"+rule)
-		if got := strings.Join(scan(t, Live(), "gpu_health", "gpu_index rule severity"), "\n"); strings.TrimPrefix(got, "3|") != want {
-			t.Errorf("%s: got %q, want %q", rule, got, want)
-		}
-	}
-	testenv.Play(t, "mixed", "nvmlDeviceGetVbiosVersion * = 9{1}.00")
-	expect(t, "gpu_health", "rule")
-}
-
 func TestAScanThatEndsEarlyAbandonsNoGPU(t *testing.T) {
 	testenv.Play(t, "h100", "cuda_devices = 0", "delay cuInit = 20000", "delay nvmlDeviceGetHandleByIndex_v2 * = 100000")
-	source := pin(Live())
+	source := pin(played())
 	scan(t, source, "devices", "free_memory_bytes")
 	if rows := scan(t, source, "gpus", "status"); rows[0] != "ok" {
 		t.Error(rows)
@@ -246,14 +209,14 @@ func TestAScanThatEndsEarlyAbandonsNoGPU(t *testing.T) {
 
 func TestNVMLStartsWhileCUDADoes(t *testing.T) {
 	m := testenv.Play(t, "h100", "cuInit = hang")
-	if _, err := try(t, Live(DriverTimeout(time.Second)), "devices", "free_memory_bytes"); err == nil || !contains(m.Calls(), "nvmlDeviceGetUUID") {
+	if _, err := try(t, played(DriverTimeout(time.Second)), "devices", "free_memory_bytes"); err == nil || !contains(m.Calls(), "nvmlDeviceGetUUID") {
 		t.Errorf("NVML waited for CUDA: %v", err)
 	}
 }
 
 func TestListsFailWhenNoGPUAnswers(t *testing.T) {
 	testenv.Play(t, "node", "nvmlDeviceGetHandleByIndex_v2 * = !999")
-	if rows, err := try(t, Live(), "gpu_processes", "pid"); err == nil {
+	if rows, err := try(t, played(), "gpu_processes", "pid"); err == nil {
 		t.Errorf("with no GPU answering: %v", rows)
 	}
 	expect(t, "gpus", "status", slices.Repeat([]string{"error"}, 8)...)
@@ -302,9 +265,9 @@ func TestImpossibleValuesAreNullWithAReason(t *testing.T) {
 	} {
 		testenv.Play(t, "nvswitch", "nvmlDeviceGetCount_v2 = 1", "nvmlDeviceGet"+rule)
 		name, column, _ := strings.Cut(cell, " ")
-		reasons := scan(t, Live(), "gpu_null_reasons", "table_name column_name reason")
+		reasons := scan(t, played(), "gpu_null_reasons", "table_name column_name reason")
 		at := slices.IndexFunc(reasons, func(r string) bool { return strings.HasPrefix(r, name+"|"+column+"|") })
-		if got := scan(t, Live(), name, column)[0]; got != "NULL" || at < 0 || !strings.Contains(reasons[at], "impossible") {
+		if got := scan(t, played(), name, column)[0]; got != "NULL" || at < 0 || !strings.Contains(reasons[at], "impossible") {
 			t.Errorf("%s: %s, with the reasons %q", rule, got, reasons)
 		}
 		expect(t, "gpus", "status", "ok")
@@ -315,16 +278,15 @@ func TestImpossibleValuesAreNullWithAReason(t *testing.T) {
 
 // The exam must make every call that a table could make later, or the status would miss a fault in it.
 func TestExamMakesEveryOrdinaryCall(t *testing.T) {
-	apart := regexp.MustCompile(`^nvmlDeviceGet(P2PStatus|TopologyCommonAncestor|(Cpu|Memory)Affinity|MaxClockInfo|TemperatureThreshold|EccMode) `)
 	for _, machine := range []string{"node", "mig", "dgx1", "gb10"} {
 		m := testenv.Play(t, machine)
-		source := pin(Live())
+		source := pin(played())
 		scan(t, source, "gpus", "status")
 		m.Calls()
 		for _, name := range nvmlTables() {
 			scan(t, source, name, "*")
 		}
-		if late := slices.DeleteFunc(m.Calls(), apart.MatchString); len(late) > 0 {
+		if late := slices.DeleteFunc(m.Calls(), outsideExam.MatchString); len(late) > 0 {
 			t.Errorf("%s: %q", machine, late)
 		}
 	}
@@ -333,7 +295,7 @@ func TestExamMakesEveryOrdinaryCall(t *testing.T) {
 func TestSlowColumnAddsItsTimeToTheDeadline(t *testing.T) {
 	testenv.Play(t, "h100", "delay nvmlDeviceGetPcieThroughput * = 20000")
 	testenv.Eventually(t, "both values within a deadline that is shorter than they take", func() bool {
-		rows, _ := try(t, Live(DriverTimeout(10*time.Millisecond)), "gpu_metrics", "pcie_tx_kb_s pcie_rx_kb_s")
+		rows, _ := try(t, played(DriverTimeout(10*time.Millisecond)), "gpu_metrics", "pcie_tx_kb_s pcie_rx_kb_s")
 		return slices.Equal(rows, []string{"723|604"})
 	})
 }
@@ -341,9 +303,9 @@ func TestSlowColumnAddsItsTimeToTheDeadline(t *testing.T) {
 func TestStuckProcessCostsOnlyItsCommandLine(t *testing.T) {
 	testenv.Play(t, "node")
 	root := demoProc(t)
-	stuck := root + "/41200/cmdline"
+	stuck := root + "/proc/41200/cmdline"
 	testenv.Must(t, errors.Join(os.Remove(stuck), syscall.Mkfifo(stuck, 0o600)))
-	source := Live(DriverTimeout(time.Second), func(l *live) { l.procRoot = root })
+	source := played(DriverTimeout(time.Second), HostRoot(root))
 	rows := scan(t, source, "gpu_processes", "pid name command")
 	if rows[0] != "41200|python|NULL" || rows[1] != "41201|python|python train.py --rank 1" || source.(*live).Spent() {
 		t.Error(rows)
@@ -354,8 +316,8 @@ func TestStuckProcessCostsOnlyItsCommandLine(t *testing.T) {
 func TestCommandLinesFitAMessageHoweverMany(t *testing.T) {
 	testenv.Play(t, "eight", "nvmlDeviceGetComputeRunningProcesses 0 = 41200:1", "nvmlDeviceGetComputeRunningProcesses 1 = 41200-42223:1")
 	root := demoProc(t)
-	testenv.Write(t, root+"/41200/cmdline", strings.Repeat("argument\x00", 1<<20))
-	rows := scan(t, Live(func(l *live) { l.procRoot = root }), "gpu_processes", "command")
+	testenv.Write(t, root+"/proc/41200/cmdline", strings.Repeat("argument\x00", 1<<20))
+	rows := scan(t, played(HostRoot(root)), "gpu_processes", "command")
 	if len(rows[0]) != longestCommand || len(rows[1]) != allCommands/8/1024 || !strings.HasSuffix(rows[0], "…") {
 		t.Errorf("%d and %d bytes", len(rows[0]), len(rows[1]))
 	}

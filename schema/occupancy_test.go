@@ -47,13 +47,13 @@ func TestOccupancyArguments(t *testing.T) {
 		"0": "needs ordinal and block_size", "0 0": "block_size must be", "0 1.5": "block_size must be", "0 x": "block_size must be",
 		"0 256 -1": "registers_per_thread must be", "0 256 0 -1": "shared_memory_bytes must be", "1 256": "no CUDA device has ordinal 1",
 	} {
-		if got := occupancyOf(t, Live().Read(), strings.Fields(args)...); !strings.Contains(got, want) {
+		if got := occupancyOf(t, played().Read(), strings.Fields(args)...); !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", args, got, want)
 		}
 	}
 	for _, major := range []int{3, 13} {
 		m.Become("h100", attribute(attrComputeMajor, major))
-		if got := occupancyOf(t, Live().Read(), 0, 256); got != " " {
+		if got := occupancyOf(t, played().Read(), 0, 256); got != " " {
 			t.Errorf("capability %d.0: got %q, want NULL", major, got)
 		}
 	}
@@ -74,7 +74,7 @@ func TestOccupancyMatchesNVIDIAsCalculator(t *testing.T) {
 			rules = append(rules, attribute(id, strings.Fields(lines[0])[i]))
 		}
 		testenv.Play(t, "h100", rules...)
-		reading := Live().Read()
+		reading := played().Read()
 		for _, line := range lines[1:] {
 			c := strings.Fields(line)
 			if got := occupancyOf(t, reading, "0", c[0], c[1], c[2]); !strings.HasPrefix(got, c[3]+" ") {

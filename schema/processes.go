@@ -8,7 +8,6 @@
 package schema
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -16,7 +15,6 @@ import (
 	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/internal/proc"
-	"github.com/gpusql/gpusql/schema/internal/watchdog"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -72,26 +70,9 @@ func processesTable() definition {
 	})
 }
 
-// localQuestion is something to look up on the host, and the process or user that it is about.
-type localQuestion struct{ what, about string }
-
-// lookUp asks the host once for the reading. A stuck process can block a read of
-// its command line, and a directory server a user's name; neither is a GPU's fault.
-func lookUp[T any](r *liveReading, q localQuestion, read func() T) (T, error) {
-	answer, err := r.local.At(q).Get(func() (any, error) {
-		value, err := watchdog.Call(r.clock.Part(localQuestion{what: q.what}), q, func() (T, error) { return read(), nil })
-		if err != nil {
-			err = fmt.Errorf("the lookup of %s %s %w", q.what, q.about, err)
-		}
-		return value, err
-	})
-	value, _ := answer.(T)
-	return value, err
-}
-
 func (p processRow) process() (proc.Process, error) {
-	return lookUp(p.reading, localQuestion{"process", strconv.Itoa(p.PID)}, func() proc.Process {
-		return proc.Lookup(p.reading.procRoot, p.PID)
+	return lookUp(p.reading, localQuestion{"process", strconv.Itoa(p.PID)}, func() (proc.Process, error) {
+		return proc.Lookup(p.reading.procRoot(), p.PID), nil
 	})
 }
 
@@ -111,7 +92,7 @@ func (p processRow) userName() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	name, err := lookUp(p.reading, localQuestion{"user", uid}, func() string { return p.reading.userName(uid) })
+	name, err := lookUp(p.reading, localQuestion{"user", uid}, func() (string, error) { return p.reading.userName(uid), nil })
 	if err != nil {
 		return uid, nil // the number is as true as the name
 	}
@@ -123,8 +104,8 @@ func (p processRow) command() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	line, err := lookUp(p.reading, localQuestion{"the command line of", strconv.Itoa(p.PID)}, func() string {
-		return process.Command(longestCommand)
+	line, err := lookUp(p.reading, localQuestion{"the command line of", strconv.Itoa(p.PID)}, func() (string, error) {
+		return process.Command(longestCommand), nil
 	})
 	if err != nil {
 		return "", err

@@ -34,7 +34,7 @@ const referenceHead = `# Tables and functions
 - Every table is read-only, needs no CREATE, and also answers to ` + "`gpusql_NAME`" + `.
 - A value that the GPU or driver does not offer, or that cannot be true, is NULL. No visible GPU gives no rows. A missing or failing driver is an error.
 - One statement sees one reading, so a self-join compares equal values. The next statement reads afresh. Triggers are exempt.
-- CUDA's tables (devices to gpu_occupancy) join on ` + "`ordinal`" + ` and work without NVML. NVML's (gpus to gpu_health) never start CUDA,
+- CUDA's tables (devices to gpu_occupancy) join on ` + "`ordinal`" + ` and work without NVML. The other tables never start CUDA,
   and join on ` + "`gpu_index`" + `, which even a lost GPU keeps. ` + "`gpu_uuid`" + ` joins them to ` + "`devices`" + `, and across snapshots.
 - A GPU whose ` + "`status`" + ` is not ok keeps its row in gpus and gpu_metrics, is named in gpu_health, and has no rows in NVML's lists.
   gpu_null_reasons and ` + "`gpu_unread()`" + ` tell that from an empty list; see [the failure model](architecture.md#when-something-is-broken).
@@ -42,7 +42,7 @@ const referenceHead = `# Tables and functions
 - Booleans are 0 or 1. Times are UTC text, such as 2026-01-31T12:00:00.000Z.
 `
 
-func reference() string {
+func tablesPage() string {
 	var b strings.Builder
 	b.WriteString(referenceHead + "\n| Table | Holds |\n|---|---|\n")
 	for _, t := range declared().schema.Tables {
@@ -70,7 +70,7 @@ func reference() string {
 	return b.String()
 }
 
-func TestReferenceIsCurrent(t *testing.T) { generated(t, "docs/tables.md", reference()) }
+func TestReferenceIsCurrent(t *testing.T) { generated(t, "docs/tables.md", tablesPage()) }
 
 // The code that runs before Go has to know which tables and built-in queries are sure to need which library.
 func TestEarlyListsAreCurrent(t *testing.T) {

@@ -56,7 +56,10 @@ func (p *replay) scan(_ context.Context, def definition, request table.Request) 
 		return nil, nil, fmt.Errorf("%s %w", def.Name, err)
 	case recording.Failure != "":
 		err = fmt.Errorf("%s failed when this snapshot was taken: %s", def.Name, recording.Failure)
-		return nil, nil, &table.DriverError{Err: err}
+		if def.Is(table.NeedsCUDA | table.NeedsNVML) {
+			return nil, nil, &table.DriverError{Err: err}
+		}
+		return nil, nil, &gap.HostError{Err: err}
 	}
 	var rows []table.Row
 	for _, row := range recording.Rows {

@@ -64,6 +64,10 @@ func declare() *declarations {
 		driverTable(),
 		catalogTable(),
 		nullReasonsTable(),
+		checksTable(),
+		eventsTable(),
+		xidCodesTable(),
+		pciLinksTable(),
 	}
 	for _, t := range d.ordered {
 		d.schema.Tables = append(d.schema.Tables, t.Table)
@@ -110,7 +114,7 @@ func (r *reading) Scan(ctx context.Context, request table.Request) ([]table.Row,
 
 // concerns reports whether a gap lies in what a request asks for.
 func (def definition) concerns(request table.Request, g gap.Gap) bool {
-	if g.Column == "" && def.shape == rowPerPair {
+	if g.Index == gap.NoGPU || g.Column == "" && def.shape == rowPerPair {
 		return true
 	}
 	if at := def.Index(g.Column); at >= 0 && !request.Columns.Has(at) {

@@ -127,6 +127,15 @@ func TestKeptWorkerIsReplaced(t *testing.T) {
 	}
 }
 
+func TestKeptWorkerServesOnlyItsOwnLog(t *testing.T) {
+	k := keep(t)
+	log := testenv.Write(t, filepath.Join(t.TempDir(), "log"), "NVRM: Xid (PCI:0000:2a:00): 13, x")
+	const count = "SELECT count(*) FROM gpu_events"
+	if got := gpusql(t, k.env(), count) + gpusql(t, k.env(), count, "--kernel-log", log); got != "01" {
+		t.Error(got)
+	}
+}
+
 func TestKeptWorkerServesTheExtension(t *testing.T) {
 	k := keep(t)
 	for range 2 {

@@ -56,43 +56,6 @@ func newRun() *cobra.Command {
 	return c
 }
 
-const (
-	healthErrors = "SELECT gpu_index, gpu_uuid, rule, message FROM gpusql_gpu_health WHERE severity = 'error'"
-	startsCUDA   = "SELECT count(*) FROM gpusql_devices"
-)
-
-func newCheck() *cobra.Command {
-	var o options
-	c := &cobra.Command{
-		Use:   "check [SQL]",
-		Short: "Fail if a query returns rows; by default, if the GPUs are unwell",
-		Long: `check prints the rows that the SQL returns, and exits with 4 if there are any.
-Without SQL it looks for errors in gpu_health, and then makes sure that CUDA
-starts; a driver that is missing or broken gives 3.`,
-		Example: `  gpusql check
-  gpusql check "SELECT gpu_index FROM gpu_metrics WHERE temperature_celsius > 85"`,
-		Args: cli.Arguments(0, 1),
-		RunE: func(c *cobra.Command, args []string) error {
-			warnOfTextNumbers(o.shell.Params)
-			sql := append(args, healthErrors)[0]
-			return o.withShell(c, sql, func(s *shell.Shell) error {
-				ctx, stop := cli.Interruptible(false)
-				defer stop()
-				rows, err := s.Count(ctx, shell.Script{Text: sql})
-				if err == nil && rows > 0 {
-					return exit.Found.Errorf("check failed: %s", plural(rows, "row"))
-				}
-				if err == nil && len(args) == 0 {
-					_, err = s.Holds(ctx, shell.Script{Text: startsCUDA})
-				}
-				return err
-			})
-		},
-	}
-	o.addQueryFlags(c)
-	return c
-}
-
 // warnOfTextNumbers is for the gates, where text, which SQLite ranks above every
 // number, would pass or fail a comparison unseen.
 func warnOfTextNumbers(params shell.Params) {

@@ -118,8 +118,10 @@ func (r *recorder) record(path string) error {
 func (r *recorder) warnOfFailures(progress *cli.Progress, tables []table.Table, s *snapshot.Snapshot) {
 	for _, t := range tables {
 		warnings := gap.Describe(s.Tables[t.Name].Gaps)
-		if failure := s.Tables[t.Name].Failure; failure != "" {
+		if failure := s.Tables[t.Name].Failure; failure != "" && t.Is(table.NeedsCUDA|table.NeedsNVML) {
 			warnings = append(warnings, "recorded as failed: "+failure)
+		} else if failure != "" {
+			warnings = append(warnings, t.Name+" has no rows in the snapshot: "+failure)
 		}
 		for _, warning := range warnings {
 			if !r.warned[warning] {

@@ -15,12 +15,15 @@ type Gap struct {
 	Table string `json:"-"`
 	// Column is empty if it is rows that are missing.
 	Column string `json:"column,omitempty"`
-	// Index is the GPU's gpu_index, or with Device the CUDA device's ordinal.
+	// Index is the GPU's gpu_index, or with Device the CUDA device's ordinal, or NoGPU.
 	Index  int64  `json:"index"`
 	Device bool   `json:"device,omitempty"`
 	UUID   string `json:"gpu_uuid,omitempty"`
 	Reason string `json:"reason"`
 }
+
+// NoGPU is the Index of a gap that any row may lie in.
+const NoGPU = -1
 
 type listenerKey struct{}
 
@@ -70,6 +73,9 @@ func Describe(gaps []Gap) []string {
 }
 
 func (g Gap) describe(columns int) string {
+	if g.Index == NoGPU {
+		return g.Table + " could not be read in full: " + g.Reason
+	}
 	owner, what := "GPU", g.Table
 	if g.Device {
 		owner = "CUDA device"
@@ -104,3 +110,13 @@ func (n notingReading) Scan(ctx context.Context, request table.Request) ([]table
 func (n notingReading) Call(ctx context.Context, function string, args []table.Value) (table.Value, error) {
 	return n.Reading.Call(Collect(ctx, n.gaps), function, args)
 }
+
+// HostError says that one of the host's own files, such as its log, could not be
+// read. That fails only the tables that need it, and is no fault of the driver.
+type HostError struct{ Err error }
+
+// Error returns the cause's message.
+func (e *HostError) Error() string { return e.Err.Error() }
+
+// Unwrap returns the cause.
+func (e *HostError) Unwrap() error { return e.Err }

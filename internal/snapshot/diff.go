@@ -19,11 +19,14 @@ type Change struct {
 }
 
 // Diff lists what changed, matching GPUs and devices by UUID and passing over
-// volatile columns. skipped names the tables that only one side recorded; it is
+// volatile columns, but not error counts that have grown. skipped names the tables that only one side recorded; it is
 // an error if that leaves none.
 func Diff(schema table.Schema, before, after *Snapshot) (changes []Change, skipped []string, err error) {
 	d := differ{devices: find(schema, table.Roster|table.NeedsCUDA), announced: map[string]bool{}}
 	d.byUUID = before.Tables[d.devices.Name].Rows != nil && after.Tables[d.devices.Name].Rows != nil
+	gpus := find(schema, table.Roster|table.NeedsNVML)
+	before, after = withLostNamed(schema, gpus, before, after), withLostNamed(schema, gpus, after, before)
+	d.gpus, d.unsound = gpus.Name, unsound(gpus, before, after)
 	err = errors.New("the two snapshots have no table in common that can be compared")
 	tables := slices.DeleteFunc(Recordable(schema), func(t table.Table) bool { return !t.Is(table.Compared) })
 	slices.SortStableFunc(tables, func(a, b table.Table) int { return rank(a) - rank(b) })
@@ -39,10 +42,23 @@ func Diff(schema table.Schema, before, after *Snapshot) (changes []Change, skipp
 		case was.Failure != now.Failure:
 			d.changes = append(d.changes, Change{"changed", t.Name, table.Value{}, table.TextValue("error"), textOrNull(was.Failure), textOrNull(now.Failure)})
 		default:
-			d.compare(t, d.index(before, t), d.index(after, t))
+			known := len(t.Columns)
+			if before.Version != after.Version {
+				known = min(recordedColumns(was, known), recordedColumns(now, known))
+			}
+			d.compare(t, known, d.index(before, t), d.index(after, t))
 		}
 	}
 	return d.changes, skipped, err
+}
+
+// recordedColumns leaves out the last columns if they are all NULL, as those are
+// that a later release has added.
+func recordedColumns(r Recording, count int) int {
+	for count > 0 && !slices.ContainsFunc(r.Rows, func(row table.Row) bool { return row.Values[count-1].Type() != table.Null }) {
+		count--
+	}
+	return count
 }
 
 // rank puts the machine first, and then the rosters, which speak for a GPU that is gone or new in the other tables too.
@@ -68,9 +84,11 @@ func textOrNull(s string) table.Value {
 
 type differ struct {
 	devices   table.Table
+	gpus      string // the name of their roster
 	changes   []Change
 	byUUID    bool            // both sides can tell the UUID of an ordinal
 	announced map[string]bool // UUIDs reported gone or new
+	unsound   map[string]bool // UUIDs whose status says all that there is to say
 }
 
 // place says which thing a row is about: a UUID, and maybe a part of or a peer to it.
@@ -118,10 +136,11 @@ func (d *differ) index(s *Snapshot, t table.Table) indexed {
 	return x
 }
 
-func (d *differ) compare(t table.Table, before, after indexed) {
+// compare looks at the first columns of a table, as many as are known.
+func (d *differ) compare(t table.Table, known int, before, after indexed) {
 	primary := t.Is(table.Roster)
 	onlyIn := func(kind string, p place, values []table.Value) {
-		if d.announced[p.uuid] || d.announced[p.part] {
+		if d.announced[p.uuid] || d.announced[p.part] || t.Name != d.gpus && d.concernsUnsound(p) {
 			return
 		}
 		d.announced[p.uuid] = primary
@@ -143,8 +162,9 @@ func (d *differ) compare(t table.Table, before, after indexed) {
 			onlyIn("gone", p, was)
 			continue
 		}
-		for i, c := range t.Columns {
-			if was[i] == now[i] || c.Is(table.Volatile|table.Identity) || numbering(c) && !primary {
+		for i, c := range t.Columns[:known] {
+			unread := was[i].Type() == table.Null || now[i].Type() == table.Null
+			if !isNews(c, was[i], now[i]) || numbering(c) && !primary || unread && d.concernsUnsound(p) {
 				continue
 			}
 			item := strings.TrimSpace(p.part + " " + c.Name)
@@ -159,4 +179,13 @@ func (d *differ) compare(t table.Table, before, after indexed) {
 			onlyIn("new", p, after.rows[p])
 		}
 	}
+}
+
+func (d *differ) concernsUnsound(p place) bool { return d.unsound[p.uuid] || d.unsound[p.part] }
+
+func isNews(c table.Column, was, now table.Value) bool {
+	if c.Is(table.Faults) {
+		return was.Type() == table.Integer && now.Int() > was.Int()
+	}
+	return was != now && !c.Is(table.Volatile|table.Identity)
 }

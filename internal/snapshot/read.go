@@ -14,8 +14,8 @@ import (
 
 // Entry is a snapshot's line in its file's list.
 type Entry struct {
-	ID                          int64
-	UUID, Host, TakenAt, Source string
+	ID                                   int64
+	UUID, Host, TakenAt, Source, Version string
 }
 
 // Reader reads a snapshot file. Snapshots are only ever added, each in one
@@ -42,9 +42,9 @@ func NewReader(ctx context.Context, db *sql.DB, schema table.Schema) (*Reader, e
 
 func (r *Reader) entries(ctx context.Context, clauses string, args ...any) (entries []Entry, err error) {
 	err = each(ctx, r.db, func(v []table.Value) error {
-		entries = append(entries, Entry{v[0].Int(), v[1].String(), v[2].String(), v[3].String(), v[4].String()})
+		entries = append(entries, Entry{v[0].Int(), v[1].String(), v[2].String(), v[3].String(), v[4].String(), v[5].String()})
 		return nil
-	}, "SELECT +snapshot_id, +snapshot_uuid, +host, +taken_at, +source FROM main.snapshots "+clauses, args...)
+	}, "SELECT +snapshot_id, +snapshot_uuid, +host, +taken_at, +source, +gpusql_version FROM main.snapshots "+clauses, args...)
 	return entries, err
 }
 
@@ -75,7 +75,7 @@ func (r *Reader) Find(ctx context.Context, id int64, host string) (Entry, error)
 
 // Load reads one snapshot whole. A column that the file lacks is NULL.
 func (r *Reader) Load(ctx context.Context, e Entry) (*Snapshot, error) {
-	s := &Snapshot{UUID: e.UUID, Host: e.Host, TakenAt: e.TakenAt, Source: e.Source, Tables: map[string]Recording{}}
+	s := &Snapshot{UUID: e.UUID, Host: e.Host, TakenAt: e.TakenAt, Source: e.Source, Version: e.Version, Tables: map[string]Recording{}}
 	budget := maxSnapshotBytes
 	read := func(t table.Table, order string) (rows []table.Row, err error) {
 		condition := fmt.Sprintf("snapshot_id = %d", e.ID)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gpusql/gpusql/internal/gap"
+	"github.com/gpusql/gpusql/internal/version"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -23,6 +24,8 @@ type Snapshot struct {
 	Host    string
 	TakenAt string // in table.TimeFormat
 	Source  string // gpu_driver.source of what was recorded
+	// Version is that of the gpusql that took it.
+	Version string
 	// Tables holds the tables that were asked for.
 	Tables map[string]Recording
 }
@@ -65,12 +68,15 @@ func find(schema table.Schema, traits table.Tag) table.Table {
 	return schema.Tables[slices.IndexFunc(schema.Tables, func(t table.Table) bool { return t.Traits&traits == traits })]
 }
 
-// Take records tables from one reading of a source. A driver's failure is
-// recorded; any other is returned. Secret columns are NULL unless asked for.
+// Take records tables from one reading of a source. A failure of the driver or
+// the host is recorded; any other is returned. Secret columns are NULL unless asked for.
 func Take(ctx context.Context, source table.Source, tables []table.Table, secrets bool) (*Snapshot, error) {
 	reading := source.Read()
 	defer reading.Close()
-	s := &Snapshot{UUID: newUUID(), TakenAt: time.Now().UTC().Format(table.TimeFormat), Tables: map[string]Recording{}}
+	s := &Snapshot{
+		UUID: newUUID(), Version: version.Number,
+		TakenAt: time.Now().UTC().Format(table.TimeFormat), Tables: map[string]Recording{},
+	}
 
 	driver := find(source.Schema(), table.Summary)
 	host, origin := driver.Index("host"), driver.Index("source")
@@ -88,7 +94,8 @@ func Take(ctx context.Context, source table.Source, tables []table.Table, secret
 		omitted := t.With(leaveOut)
 		var gaps []gap.Gap
 		rows, err := reading.Scan(gap.Collect(ctx, &gaps), table.Request{Table: t.Name, Columns: table.AllColumns &^ omitted})
-		if _, ok := errors.AsType[*table.DriverError](err); ok {
+		_, ofDriver := errors.AsType[*table.DriverError](err)
+		if _, ofHost := errors.AsType[*gap.HostError](err); ofDriver || ofHost {
 			s.Tables[t.Name] = Recording{Failure: err.Error()}
 			continue
 		} else if err != nil {

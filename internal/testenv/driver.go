@@ -142,7 +142,10 @@ func (m *Machine) Log() string { return filepath.Join(m.dir, "calls") }
 
 // Variables returns the variables that make a process see the machine.
 func (m *Machine) Variables() []string {
-	return []string{"LD_LIBRARY_PATH=" + m.libraries, "FAKE_GPU_MACHINE=" + filepath.Join(m.dir, "machine"), "FAKE_GPU_LOG=" + m.Log()}
+	return []string{
+		"LD_LIBRARY_PATH=" + m.libraries, "FAKE_GPU_MACHINE=" + filepath.Join(m.dir, "machine"), "FAKE_GPU_LOG=" + m.Log(),
+		"GPUSQL_HOST_ROOT=" + quietHost(m.t), "GPUSQL_KERNEL_LOG=" + quietHost(m.t) + "/kernel.log",
+	}
 }
 
 // Env returns a whole environment with Variables and more.

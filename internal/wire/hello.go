@@ -53,7 +53,7 @@ func (h Hello) Encode(schema table.Schema) []byte {
 	for _, t := range schema.Tables {
 		e.Text(t.Name)
 		e.Bool(t.Constant)
-		e.Bool(t.With(table.Secret) != 0)
+		e.Bool(t.With(table.Secret) != 0 || t.Is(table.Private))
 		e.Text(t.Declaration())
 		e.Int(len(t.Columns))
 		for _, c := range t.Columns {

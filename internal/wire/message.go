@@ -111,11 +111,28 @@ type Reply struct {
 	Gaps  []gap.Gap
 }
 
+// Whose an error is.
+const (
+	ofQuery = iota
+	ofDriver
+	ofHost
+)
+
+func origin(err error) byte {
+	if _, ok := errors.AsType[*table.DriverError](err); ok {
+		return ofDriver
+	}
+	if _, ok := errors.AsType[*gap.HostError](err); ok {
+		return ofHost
+	}
+	return ofQuery
+}
+
 // Failure returns the reply that carries err.
 func Failure(err error) Reply { return Reply{Kind: KindError, Err: err} }
 
 // Encode returns the reply's bytes. Of an error, the text survives, and
-// whether it is a table.DriverError.
+// whose it is.
 func (r Reply) Encode() []byte {
 	e := append(make(Encoder, 0, 512), r.Kind)
 	switch r.Kind {
@@ -124,8 +141,7 @@ func (r Reply) Encode() []byte {
 	case KindValue:
 		e.Value(r.Value)
 	case KindError:
-		_, driver := errors.AsType[*table.DriverError](r.Err)
-		e.Bool(driver)
+		e.Byte(origin(r.Err))
 		e.Text(r.Err.Error())
 	}
 	for _, g := range r.Gaps {
@@ -149,13 +165,16 @@ func DecodeReply(message string) (Reply, error) {
 	case KindValue:
 		r.Value = d.Value()
 	case KindError:
-		driver := d.Bool()
+		whose := d.Byte()
 		r.Err = errors.New(d.Text())
 		if r.Err.Error() == ErrReadingLost.Error() {
 			r.Err = ErrReadingLost
 		}
-		if driver {
+		switch whose {
+		case ofDriver:
 			r.Err = &table.DriverError{Err: r.Err}
+		case ofHost:
+			r.Err = &gap.HostError{Err: r.Err}
 		}
 	case KindBye:
 	default:

@@ -27,6 +27,8 @@ const (
 	Secret
 	// PerProcess marks a fact about the reading process, which a worker withholds.
 	PerProcess
+	// Faults marks a count of errors, which is news only when it grows.
+	Faults
 )
 
 // Column describes one column of a table.
@@ -59,6 +61,8 @@ const (
 	Roster
 	// Summary marks the table whose one row is about the whole machine, with its host and source.
 	Summary
+	// Private marks a table that stored views and triggers may not read, as does any [Secret] column.
+	Private
 )
 
 // Table describes a read-only table, or a table-valued function if it has

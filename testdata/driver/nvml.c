@@ -75,6 +75,9 @@ NUMBER(nvmlDeviceGetCurrentClocksEventReasons, unsigned long long)
 NUMBER(nvmlDeviceGetCurrentClocksThrottleReasons, unsigned long long)
 NUMBER(nvmlDeviceGetRetiredPagesPendingStatus, nvmlEnableState_t)
 NUMBER(nvmlDeviceGetMaxMigDeviceCount, unsigned)
+NUMBER(nvmlDeviceGetPowerManagementLimit, unsigned)
+NUMBER(nvmlDeviceGetBusType, nvmlBusType_t)
+NUMBER(nvmlDeviceGetVirtualizationMode, nvmlGpuVirtualizationMode_t)
 NUMBER(nvmlDeviceGetGpuInstanceId, unsigned)
 NUMBER(nvmlDeviceGetComputeInstanceId, unsigned)
 
@@ -115,6 +118,27 @@ EXPORT nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t d, nvmlMemory_v2_t *
   return NVML_SUCCESS;
 }
 
+DEFINE(nvmlDeviceGetC2cModeInfoV, ASK; out->isC2cEnabled = a.n[0], nvmlDevice_t d, nvmlC2cModeInfo_v1_t *out)
+DEFINE(nvmlDeviceGetMarginTemperature, VERSION(nvmlMarginTemperature_v1); ASK; out->marginTemperature = a.n[0], nvmlDevice_t d, nvmlMarginTemperature_t *out)
+DEFINE(nvmlDeviceGetSramEccErrorStatus, VERSION(nvmlEccSramErrorStatus_v1); ASK; out->bThresholdExceeded = a.n[0], nvmlDevice_t d, nvmlEccSramErrorStatus_t *out)
+
+// These are newer than that header. The fabric's answer is "STATE STATUS MASK SUMMARY".
+typedef struct { unsigned version, channel, multiprocessors; } repair_status;
+typedef struct { nvmlGpuFabricInfo_v2_t v2; unsigned char summary; } fabric_v3;
+DEFINE(nvmlDeviceGetUnrepairableMemoryFlag_v1, ASK; *out = a.n[0], nvmlDevice_t d, unsigned *out)
+DEFINE(nvmlDeviceGetRepairStatus, VERSION(sizeof *out | 1 << 24); ASK; out->channel = a.n[0]; out->multiprocessors = a.n[1], nvmlDevice_t d, repair_status *out)
+
+EXPORT nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t d, nvmlGpuFabricInfoV_t *out) {
+  int third = out->version == (sizeof(fabric_v3) | 3 << 24) && !setting("fabric_v2_only");
+  if (!third) VERSION(nvmlGpuFabricInfo_v2);
+  ASK;
+  out->state = a.n[0];
+  out->status = a.n[1];
+  out->healthMask = a.n[2];
+  if (third) ((fabric_v3 *)out)->summary = a.n[3];
+  return NVML_SUCCESS;
+}
+
 // fill sets the bits of a list such as 0-3,8.
 static void fill(unsigned long *words, unsigned size, char *list) {
   memset(words, 0, size * sizeof *words);
@@ -131,7 +155,7 @@ EXPORT nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFiel
   for (nvmlFieldValue_t *f = fields; f < fields + count; f++) {
     answer a = call(NVML_ERROR_NOT_SUPPORTED, "%s %s %u %u", __func__, NAME(d), f->fieldId, f->scopeId);
     f->nvmlReturn = a.code;
-    f->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+    f->valueType = a.text[0] == '-' ? NVML_VALUE_TYPE_SIGNED_INT : NVML_VALUE_TYPE_UNSIGNED_INT;
     f->value.ullVal = 0xdead00000000ull | (unsigned)a.n[0]; // only the typed part counts
   }
   return NVML_SUCCESS;

@@ -22,6 +22,11 @@ func BenchmarkGPU(b *testing.B) {
 	b.Run("live", func(b *testing.B) { race(b, live, smiLive, runs, gap, 0.95) })
 	b.Run("static-no-gap", func(b *testing.B) { race(b, static, smiStatic, runs, 0, 0) })
 	b.Run("overview", func(b *testing.B) { race(b, gpusql(b, "run", "overview"), program("nvidia-smi"), runs, gap, 0.35) })
+	b.Run("health", func(b *testing.B) {
+		race(b, gpusql(b, "SELECT * FROM gpu_health"), program("nvidia-smi", "-q"), runs, gap, 0.5)
+	})
+	b.Run("check", func(b *testing.B) { race(b, gpusql(b, "check"), runtime, 15, 300*time.Millisecond, 0) })
+	b.Run("who", func(b *testing.B) { race(b, gpusql(b, "run", "who"), program("nvidia-smi"), runs, gap, 0) })
 	b.Run("properties", func(b *testing.B) { race(b, properties, runtime, 15, 300*time.Millisecond, 0.80) })
 	b.Run("properties-no-gap", func(b *testing.B) { race(b, properties, runtime, 9, 0, 0) })
 	// A kept worker holds the driver open, which also speeds up the peer.

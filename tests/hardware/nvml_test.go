@@ -2,14 +2,17 @@ package hardware
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"math"
+	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -38,6 +41,7 @@ func twins() []twin {
 		{"memory.total", "g.total_memory_bytes" + mib, 0},
 		{"persistence_mode", onOff("persistence_mode"), 0}, {"compute_mode", "compute_mode", 0},
 		{"mig.mode.current", onOff("mig_mode"), 0}, {"ecc.mode.current", onOff("ecc_mode"), 0},
+		{"power.limit", "requested_power_limit_watts", 0},
 		{"enforced.power.limit", "power_limit_watts", 0}, {"power.default_limit", "default_power_limit_watts", 0},
 		{"power.min_limit", "min_power_limit_watts", 0}, {"power.max_limit", "max_power_limit_watts", 0},
 		{"clocks.max.sm", "max_sm_clock_mhz", 0}, {"clocks.max.memory", "max_memory_clock_mhz", 0},
@@ -119,14 +123,7 @@ func TestLiveTablesUnderLoad(t *testing.T) {
 	program := testenv.NVCC(t, testenv.Path("testdata/cuda/load.cu"))
 	allocated := map[string]float64{}
 	for _, mib := range []int{512, 1024, 2048} {
-		load := exec.Command(program, strconv.Itoa(mib))
-		load.Env = append(load.Environ(), "CUDA_DEVICE_ORDER=PCI_BUS_ID")
-		out, err := load.StdoutPipe()
-		testenv.Must(t, err)
-		testenv.Must(t, load.Start())
-		t.Cleanup(func() { _, _ = load.Process.Kill(), load.Wait() })
-		_, err = bufio.NewReader(out).ReadString('\n')
-		testenv.Must(t, err)
+		load := startLoad(t, program, mib)
 		allocated[strconv.Itoa(load.Process.Pid)] = float64(mib)
 	}
 	time.Sleep(3 * time.Second) // for power and clocks to settle
@@ -151,4 +148,54 @@ func TestLiveTablesUnderLoad(t *testing.T) {
 			t.Errorf("process %v; nvidia-smi gives it %s MiB", p, theirs[p["pid"]])
 		}
 	}
+}
+
+// A sound GPU gives no row, whoever asks. The other user may not read the kernel's log, which must only be a skip.
+func TestHealthOfASoundGPU(t *testing.T) {
+	needIdleGPU(t)
+	program := filepath.Join(t.TempDir(), "gpusql")
+	testenv.Write(t, program, testenv.Read(t, testenv.Program(t, "gpusql")))
+	testenv.Must(t, errors.Join(os.Chmod(filepath.Dir(program), 0o755), os.Chmod(filepath.Dir(filepath.Dir(program)), 0o755)))
+	users := []*syscall.Credential{nil}
+	if os.Geteuid() == 0 {
+		users = append(users, &syscall.Credential{Uid: 65534, Gid: 65534})
+	}
+	checkAll := func(state string) {
+		for _, user := range users {
+			run := func(args ...string) string {
+				command := exec.Command(program, args...)
+				command.Dir, command.SysProcAttr = "/", &syscall.SysProcAttr{Credential: user}
+				return testenv.Output(t, command)
+			}
+			if rows := run("SELECT * FROM gpu_health") + run("check"); rows != "" {
+				t.Errorf("%s, as %v: %s", state, user, rows)
+			}
+			t.Logf("%s, as %v:\n%s", state, user, run("SELECT result, count(*), group_concat(iif(result = 'skipped', rule, NULL), ' ') FROM gpu_checks GROUP BY 1"))
+		}
+	}
+	checkAll("idle")
+	startLoad(t, testenv.NVCC(t, testenv.Path("testdata/cuda/load.cu")), 512)
+	time.Sleep(2 * time.Second)
+	checkAll("under load")
+
+	links := gpusql(t, "SELECT l.width, m.pcie_width, l.generation, m.pcie_generation FROM gpu_pci_links AS l JOIN gpu_metrics AS m USING (gpu_index) WHERE hop = 0")
+	for _, link := range links {
+		if link["width"] != link["pcie_width"] || link["generation"] != link["pcie_generation"] {
+			t.Errorf("sysfs and NVML differ: %v", link)
+		}
+	}
+	t.Logf("%d links compared", len(links))
+}
+
+// startLoad starts a program that fills memory and keeps the GPU busy until the test ends.
+func startLoad(t *testing.T, program string, mib int) *exec.Cmd {
+	load := exec.Command(program, strconv.Itoa(mib))
+	load.Env = append(load.Environ(), "CUDA_DEVICE_ORDER=PCI_BUS_ID")
+	out, err := load.StdoutPipe()
+	testenv.Must(t, err)
+	testenv.Must(t, load.Start())
+	t.Cleanup(func() { _, _ = load.Process.Kill(), load.Wait() })
+	_, err = bufio.NewReader(out).ReadString('\n')
+	testenv.Must(t, err)
+	return load
 }

@@ -27,7 +27,7 @@ func (m module) Connect(ctx vtab.Context, args []string) (vtab.Table, error) {
 	}
 	const innocuous, directOnly = 2, 3
 	var trust int32 = innocuous
-	if t.With(table.Secret) != 0 {
+	if t.With(table.Secret) != 0 || t.Is(table.Private) {
 		trust = directOnly
 	}
 	return &virtual{m.connector, t, name}, errors.Join(ctx.Declare(t.Declaration()), ctx.Config(trust))

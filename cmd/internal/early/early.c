@@ -50,12 +50,13 @@ static const char *sure_library(int argc, char **argv) {
     if (argv[i][0] != '-') {
       if (count == 2) return NULL;
       words[count++] = argv[i];
-    } else if (listed(argv[i], "--format --param --watch --driver-timeout ")) {
+    } else if (listed(argv[i], "--format --param --watch --driver-timeout --gpus ")) {
       i += !strchr(argv[i], '=');
     } else if (!listed(argv[i], "--json --csv --header --no-header --raw ")) {
       return NULL; // it may name another machine, or a database with tables of its own
     }
   }
+  if (!strcmp(words[0], "check") && count == 1) return "nvml"; // first, for CUDA's start can hang on a faulty GPU
   if (!strcmp(words[0], "run")) return listed(words[1], NVML_QUERIES) ? "nvml" : NULL;
   return library_of(words[0]);
 }
@@ -71,7 +72,7 @@ static void start_worker(char *name, const char *library) {
   count = 0;
   variables[count++] = !strcmp(library, "cuda") ? WARM "=cuda" : WARM "=nvml";
   for (char **v = environ; *v; v++)
-    if (strncmp(*v, "GPUSQL_", strlen("GPUSQL_"))) variables[count++] = *v;
+    if (strncmp(*v, "GPUSQL_", strlen("GPUSQL_")) || listed(*v, "GPUSQL_KERNEL_LOG GPUSQL_HOST_ROOT ")) variables[count++] = *v;
 
   posix_spawnattr_t attributes;
   posix_spawn_file_actions_t files;

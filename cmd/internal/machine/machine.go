@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -28,6 +29,8 @@ type Choice struct {
 	Host      string
 	Timeout   interval.Duration
 	KeepAlive interval.Duration
+	KernelLog string
+	HostRoot  string
 
 	demo  bool
 	flags *pflag.FlagSet
@@ -42,12 +45,14 @@ func (c *Choice) AddFlags(flags *pflag.FlagSet, timeout time.Duration) {
 	flags.StringVar(&c.Host, "host", "", "with --from FILE, play the newest snapshot of host `NAME`")
 	flags.Var(&c.Timeout, "driver-timeout", "how long to wait for the driver")
 	flags.Var(&c.KeepAlive, "keep-alive", "leave the worker up this long for later commands; it holds the GPU open")
+	flags.StringVar(&c.KernelLog, "kernel-log", "", "read the saved kernel log `FILE`, not this machine's")
+	flags.StringVar(&c.HostRoot, "host-root", "", "find the host's sys, proc and var/log under `DIR`, as in a container")
 }
 
 // Resolve applies the variables and checks the result.
 func (c *Choice) Resolve() error {
 	sourceChosen := c.demo || c.flags.Changed("from")
-	for _, name := range []string{"from", "snapshot", "host", "driver-timeout", "keep-alive"} {
+	for _, name := range []string{"from", "snapshot", "host", "driver-timeout", "keep-alive", "kernel-log", "host-root"} {
 		variable := "GPUSQL_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 		value := os.Getenv(variable)
 		if value == "" || c.flags.Changed(name) || sourceChosen && (name == "from" || name == "snapshot" || name == "host") {
@@ -72,7 +77,34 @@ func (c *Choice) Resolve() error {
 	if _, demo := c.demoName(); (demo || c.Live()) && (c.Snapshot != 0 || c.Host != "") {
 		return exit.Usage.Errorf("--snapshot and --host pick from a snapshot file, so they need --from FILE")
 	}
-	return nil
+	return errors.Join(c.resolvePath("kernel-log", &c.KernelLog), c.resolvePath("host-root", &c.HostRoot))
+}
+
+// resolvePath makes a path absolute, since a kept worker has another folder. One
+// that a flag gives must exist; a variable may be set for machines that lack it.
+func (c *Choice) resolvePath(flag string, path *string) (err error) {
+	if c.flags.Changed(flag) {
+		info, err := os.Stat(*path)
+		switch {
+		case !c.Live():
+			return exit.Usage.Errorf("--%s is about this machine, so it does not go with --from or --demo", flag)
+		case err != nil:
+			return exit.Usage.Errorf("--%s: %w", flag, err)
+		case flag == "host-root" && !info.IsDir():
+			return exit.Usage.Errorf("--host-root: %s is not a folder", *path)
+		case flag == "kernel-log" && !info.Mode().IsRegular():
+			return exit.Usage.Errorf("--kernel-log: %s is not a regular file; save the log to one first", *path)
+		}
+	}
+	if *path != "" {
+		*path, err = filepath.Abs(*path)
+	}
+	return err
+}
+
+// live returns this machine, read in this process.
+func (c *Choice) live() table.Source {
+	return schema.Live(schema.KernelLog(c.KernelLog), schema.HostRoot(c.HostRoot))
 }
 
 // Live reports whether the choice is this machine.
@@ -89,7 +121,8 @@ func (c *Choice) demoName() (string, bool) {
 // Open returns the chosen source. This machine is read through a worker.
 func (c *Choice) Open(ctx context.Context) (table.Source, error) {
 	if c.Live() {
-		return worker.NewClient(schema.Live(), time.Duration(c.Timeout), time.Duration(c.KeepAlive)), nil
+		variables := []string{"GPUSQL_KERNEL_LOG=" + c.KernelLog, "GPUSQL_HOST_ROOT=" + c.HostRoot}
+		return worker.NewClient(c.live(), time.Duration(c.Timeout), time.Duration(c.KeepAlive), variables), nil
 	}
 	if name, ok := c.demoName(); ok {
 		source, err := schema.Demo(name)
@@ -150,7 +183,7 @@ func ServeIfWorker(program string) {
 		return
 	}
 	c, problem := fromVariables()
-	source := schema.Live()
+	source := c.live()
 	if problem == nil && (!c.Live() || c.KeepAlive > 0) { // with GPUSQL_KEEP_ALIVE, it relays to the shared worker
 		source, problem = c.Open(context.Background())
 	}

@@ -30,6 +30,7 @@ type Client struct {
 	local     table.Source
 	timeout   time.Duration
 	keepAlive time.Duration
+	variables []string
 	readings  atomic.Uint64
 
 	mu   sync.Mutex
@@ -39,8 +40,9 @@ type Client struct {
 // NewClient returns a client of this same program's worker. local gives the
 // schema, and answers what does not depend on the machine. If keepAlive is not 0,
 // the worker is shared with later commands, and waits that long for them.
-func NewClient(local table.Source, timeout, keepAlive time.Duration) *Client {
-	return &Client{local: local, timeout: timeout, keepAlive: keepAlive}
+// variables are the settings that the worker needs.
+func NewClient(local table.Source, timeout, keepAlive time.Duration, variables []string) *Client {
+	return &Client{local: local, timeout: timeout, keepAlive: keepAlive, variables: variables}
 }
 
 // Schema implements table.Source.
@@ -62,9 +64,9 @@ func (c *Client) connect(ctx context.Context) (err error) {
 	switch {
 	case c.link != nil:
 	case c.keepAlive > 0:
-		c.link, err = joinShared(ctx, c.keepAlive)
+		c.link, err = joinShared(ctx, c.keepAlive, c.variables)
 	default:
-		c.link, err = start(ctx)
+		c.link, err = start(ctx, c.variables...)
 	}
 	return err
 }

@@ -16,7 +16,7 @@ import (
 
 // identity digests all that decides which GPUs a process sees and what it may
 // learn of them. Only processes with the same one share a worker.
-func identity() (string, error) {
+func identity(variables []string) (string, error) {
 	groups, err := os.Getgroups()
 	if err != nil {
 		return "", err
@@ -31,6 +31,7 @@ func identity() (string, error) {
 	}
 	host, _ := os.Hostname() // in case machines share their temporary folder
 	facts := []string{host, fmt.Sprint(os.Geteuid(), os.Getegid(), groups, root.Dev, root.Ino), string(cgroup)}
+	facts = append(facts, variables...)
 	for _, kind := range []string{"cgroup", "ipc", "mnt", "net", "pid", "time", "user", "uts"} {
 		namespace, _ := os.Readlink("/proc/self/ns/" + kind) // an older kernel lacks some
 		facts = append(facts, namespace)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,12 +22,12 @@ const helloPatience = 2 * time.Second
 
 // joinShared connects to the worker that serves processes like this one,
 // starting it or replacing it if need be.
-func joinShared(ctx context.Context, idle time.Duration) (*link, error) {
+func joinShared(ctx context.Context, idle time.Duration, variables []string) (*link, error) {
 	folder, err := socketFolder()
 	if err != nil {
 		return nil, err
 	}
-	name, err := identity()
+	name, err := identity(variables)
 	if err != nil {
 		return nil, fmt.Errorf("--keep-alive: %w", err)
 	}
@@ -42,13 +43,13 @@ func joinShared(ctx context.Context, idle time.Duration) (*link, error) {
 	defer lock.Close()
 	for began := time.Now(); unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil; time.Sleep(2 * time.Millisecond) {
 		if time.Since(began) > 2*helloPatience || ctx.Err() != nil { // its holder may be suspended
-			return start(ctx)
+			return start(ctx, variables...)
 		}
 	}
 	if l := tryShared(ctx, path); l != nil {
 		return l, nil
 	}
-	return start(ctx, fmt.Sprintf("%s=%v %s", sharedVariable, idle, path))
+	return start(ctx, append(slices.Clone(variables), fmt.Sprintf("%s=%v %s", sharedVariable, idle, path))...)
 }
 
 // tryShared returns nil unless a sound worker of this build answers at path.

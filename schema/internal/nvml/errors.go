@@ -12,11 +12,12 @@ import (
 
 // The kinds of failure, for errors.Is. One of no kind is the driver's own fault.
 var (
-	ErrNotFound      = errors.New("the NVIDIA management library (NVML) was not found")
-	ErrNotOffered    = errors.New("not offered by this GPU or driver")
-	ErrNoPermission  = errors.New("no permission")
-	ErrLost          = errors.New("the GPU is lost")
-	ErrResetRequired = errors.New("the GPU must be reset")
+	ErrNotFound       = errors.New("the NVIDIA management library (NVML) was not found")
+	ErrNotOffered     = errors.New("not offered by this GPU or driver")
+	ErrNoPermission   = errors.New("no permission")
+	ErrLost           = errors.New("the GPU is lost")
+	ErrCorruptInfoROM = errors.New("the infoROM is corrupt")
+	ErrResetRequired  = errors.New("the GPU must be reset")
 )
 
 // Failed reports whether err is a failure, rather than a way to say that there is no value for us.
@@ -57,7 +58,7 @@ var explanations = map[gonvml.Return]explanation{
 	11: {"interrupt issue", "The kernel gets no interrupts from the GPU: check MSI and the IOMMU, and reboot", nil},
 	12: {"a library that NVML needs was not found", "Install the driver again", nil},
 	13: {"this driver lacks the call", "", ErrNotOffered},
-	14: {"corrupted infoROM", "Reset the GPU; if it stays, the card needs service", nil},
+	14: {"corrupted infoROM", "Reset the GPU; if it stays, the card needs service", ErrCorruptInfoROM},
 	15: {"GPU is lost", "It has fallen off the bus: look for Xid 79 in dmesg, and reboot", ErrLost},
 	16: {"reset required", "Reset the GPU (nvidia-smi -r), or reboot", ErrResetRequired},
 	17: {"blocked by the operating system", "Check the device cgroup of this container or job", ErrNoPermission},

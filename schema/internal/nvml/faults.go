@@ -1,6 +1,9 @@
 package nvml
 
 import (
+	"cmp"
+	"strconv"
+
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"github.com/gpusql/gpusql/schema/internal/plausible"
@@ -65,36 +68,42 @@ func (g *GPU) RetiredPagesPending() (bool, error) {
 	return on(plain(g, "nvmlDeviceGetRetiredPagesPendingStatus", flag, gonvml.Device.GetRetiredPagesPendingStatus))
 }
 
-// RecoveryAction returns what the driver asks for to mend the GPU, or "" if nothing.
+// RetiredPages counts the bad pages that are out of use. It is offered before Ampere.
+func (g *GPU) RetiredPages() (int64, error) {
+	corrected, correctedErr := g.field(gonvml.FI_DEV_RETIRED_SBE, 0, plausible.Small)
+	uncorrected, uncorrectedErr := g.field(gonvml.FI_DEV_RETIRED_DBE, 0, plausible.Small)
+	return corrected + uncorrected, cmp.Or(correctedErr, uncorrectedErr)
+}
+
+// MemoryUnrepairable reports whether the memory has a fault that no spare part can replace.
+func (g *GPU) MemoryUnrepairable() (bool, error) {
+	set, err := fill(g, "nvmlDeviceGetUnrepairableMemoryFlag_v1", uint32(0))
+	return set != 0, err
+}
+
+// RepairPending reports whether a memory channel or a group of multiprocessors waits for a reset to be replaced.
+func (g *GPU) RepairPending() (bool, error) {
+	type repairStatus struct{ version, channel, multiprocessors uint32 }
+	status, err := fill(g, "nvmlDeviceGetRepairStatus", repairStatus{version: structVersion[repairStatus](1)})
+	return status.channel != 0 || status.multiprocessors != 0, err
+}
+
+// SRAMThresholdExceeded reports whether the on-chip memory has had more errors than NVIDIA allows.
+func (g *GPU) SRAMThresholdExceeded() (bool, error) {
+	asked := gonvml.EccSramErrorStatus{Version: structVersion[gonvml.EccSramErrorStatus](1)}
+	status, err := fill(g, "nvmlDeviceGetSramEccErrorStatus", asked)
+	return status.BThresholdExceeded != 0, err
+}
+
+// NoRecovery is the RecoveryAction of a GPU that needs none.
+const NoRecovery = "none"
+
+// RecoveryAction returns what the driver asks for to mend the GPU.
 func (g *GPU) RecoveryAction() (string, error) {
 	action, err := g.field(gonvml.FI_DEV_GET_GPU_RECOVERY_ACTION, 0, plausible.Small)
-	known := []string{"", "a GPU reset", "a reboot", "peer-to-peer traffic to be drained", "work to be drained, then a GPU reset"}
-	if action < 0 || action >= int64(len(known)) {
-		return "recovery (see nvidia-smi -q)", err
+	known := []string{NoRecovery, "reset_gpu", "reboot", "drain_p2p", "drain_and_reset", "recover_imex_domain"}
+	if action >= int64(len(known)) {
+		return "action_" + strconv.FormatInt(action, 10), nil
 	}
 	return known[action], err
-}
-
-// Fabric is a GPU's registration with an NVSwitch fabric.
-type Fabric struct {
-	// Unfinished is set when registration has not started or is under way.
-	Unfinished bool
-	// Status is NVML's code for a registration that has ended; 0 is success.
-	Status int
-}
-
-// Fabric returns the zero value for a GPU that needs no registration.
-func (g *GPU) Fabric() (Fabric, error) {
-	info, err := ask(g, question{symbol: "nvmlDeviceGetGpuFabricInfo"}, gonvml.Device.GetGpuFabricInfo)
-	switch info.State {
-	case gonvml.GPU_FABRIC_STATE_NOT_SUPPORTED:
-		return Fabric{}, err
-	case gonvml.GPU_FABRIC_STATE_COMPLETED:
-		if gonvml.Return(info.Status) == gonvml.ERROR_NOT_SUPPORTED {
-			return Fabric{}, err
-		}
-		return Fabric{Status: int(info.Status)}, err
-	default:
-		return Fabric{Unfinished: true}, err
-	}
 }

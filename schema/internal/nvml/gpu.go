@@ -28,7 +28,7 @@ type GPU struct {
 // look is what a GPU shares with its slices.
 type look struct {
 	library   *Library
-	machine   []*GPU // all the physical GPUs
+	roll      *roll
 	watch     *watchdog.Watch
 	pairWatch *watchdog.Watch // apart, since a call about a pair may hang on the other end
 	answers   lazy.Map[question, any]

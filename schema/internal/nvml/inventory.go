@@ -174,14 +174,11 @@ func (g *GPU) MaxPCIeWidth() (int64, error) {
 	return plain(g, "nvmlDeviceGetMaxPcieLinkWidth", lanes, gonvml.Device.GetMaxPcieLinkWidth)
 }
 
-// SlowdownTemperature returns where the hardware starts to slow itself, in °C.
-func (g *GPU) SlowdownTemperature() (int64, error) {
-	const symbol = "nvmlDeviceGetTemperatureThreshold"
-	return with(g, symbol, hotCelsius, gonvml.Device.GetTemperatureThreshold, gonvml.TEMPERATURE_THRESHOLD_SLOWDOWN)
-}
-
-// ShutdownTemperature returns where the GPU turns itself off, in °C.
-func (g *GPU) ShutdownTemperature() (int64, error) {
-	const symbol = "nvmlDeviceGetTemperatureThreshold"
-	return with(g, symbol, hotCelsius, gonvml.Device.GetTemperatureThreshold, gonvml.TEMPERATURE_THRESHOLD_SHUTDOWN)
+// RequestedPowerLimit returns the limit that was asked for, in watts. The system may enforce a lower one.
+func (g *GPU) RequestedPowerLimit() (float64, error) {
+	return thousandths(anyForm(func() (int64, error) {
+		return g.field(gonvml.FI_DEV_POWER_REQUESTED_LIMIT, 0, powerLimit)
+	}, func() (int64, error) {
+		return plain(g, "nvmlDeviceGetPowerManagementLimit", powerLimit, gonvml.Device.GetPowerManagementLimit)
+	}))
 }

@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -115,8 +116,9 @@ type (
 )
 
 // GPUs starts NVML and returns every physical GPU, by index, without touching any
-// of them. Their calls keep to the clock.
-func GPUs(clock *watchdog.Clock) ([]*GPU, error) {
+// of them. Their calls keep to the clock. remembered lists the kernel module's GPUs,
+// and is called only to name one that cannot name itself.
+func GPUs(clock *watchdog.Clock, remembered func() []Identity) ([]*GPU, error) {
 	l, err := Load()
 	if err == nil {
 		err = l.start()
@@ -133,12 +135,13 @@ func GPUs(clock *watchdog.Clock) ([]*GPU, error) {
 		return nil, err
 	}
 	gpus := make([]*GPU, count)
+	all := &roll{gpus: gpus, remembered: remembered}
 	for i := range gpus {
 		gpus[i] = &GPU{
 			Index:   i,
-			look:    &look{library: l, machine: gpus, watch: clock.Part(ownLine(i)), pairWatch: clock.Part(pairLine(i))},
+			look:    &look{library: l, roll: all, watch: clock.Part(ownLine(i)), pairWatch: clock.Part(pairLine(i))},
 			observe: func(error) {},
 		}
 	}
-	return gpus, nil
+	return slices.Clone(gpus), nil
 }

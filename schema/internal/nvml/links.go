@@ -84,7 +84,7 @@ func (l Link) RemotePCIAddress() (string, error) {
 // errorCount reads a counter as a field, which newer GPUs need, or else through the older calls.
 func (l Link) errorCount(field int, counters ...gonvml.NvLinkErrorCounter) (int64, error) {
 	return anyForm(func() (int64, error) {
-		return l.GPU.field(field, l.Index, plausible.Count)
+		return l.count(field)
 	}, func() (sum int64, err error) {
 		for _, counter := range counters {
 			q := question{symbol: "nvmlDeviceGetNvLinkErrorCounter", a: l.Index, b: int(counter)}
@@ -110,8 +110,39 @@ func (l Link) ReplayErrors() (int64, error) {
 
 // RecoveryErrors counts the times that the link had to be retrained.
 func (l Link) RecoveryErrors() (int64, error) {
-	return l.errorCount(gonvml.FI_DEV_NVLINK_ERROR_DL_RECOVERY, gonvml.NVLINK_ERROR_DL_RECOVERY)
+	return anyForm(func() (int64, error) {
+		return l.errorCount(gonvml.FI_DEV_NVLINK_ERROR_DL_RECOVERY, gonvml.NVLINK_ERROR_DL_RECOVERY)
+	}, func() (int64, error) { // from Blackwell on
+		return l.count(gonvml.FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS)
+	}, func() (int64, error) {
+		worked, workedErr := l.count(gonvml.FI_DEV_NVLINK_COUNT_LINK_RECOVERY_SUCCESSFUL_EVENTS)
+		failed, failedErr := l.FailedRecoveries()
+		return worked + failed, cmp.Or(workedErr, failedErr)
+	})
 }
+
+func (l Link) count(field int) (int64, error) { return l.GPU.field(field, l.Index, summable) }
+
+// FailedRecoveries counts the times that retraining did not work. This and the next four are offered from Blackwell on.
+func (l Link) FailedRecoveries() (int64, error) {
+	return l.count(gonvml.FI_DEV_NVLINK_COUNT_LINK_RECOVERY_FAILED_EVENTS)
+}
+
+// ReceiveErrors counts packets that arrived with an error.
+func (l Link) ReceiveErrors() (int64, error) { return l.count(gonvml.FI_DEV_NVLINK_COUNT_RCV_ERRORS) }
+
+// MalformedPackets counts packets that made no sense.
+func (l Link) MalformedPackets() (int64, error) {
+	return l.count(gonvml.FI_DEV_NVLINK_COUNT_MALFORMED_PACKET_ERRORS)
+}
+
+// IntegrityErrors counts the times that the link's own errors passed their threshold.
+func (l Link) IntegrityErrors() (int64, error) {
+	return l.count(gonvml.FI_DEV_NVLINK_COUNT_LOCAL_LINK_INTEGRITY_ERRORS)
+}
+
+// SymbolErrors counts symbols that error correction could not mend.
+func (l Link) SymbolErrors() (int64, error) { return l.count(gonvml.FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS) }
 
 // CRCErrors counts packets that arrived damaged.
 func (l Link) CRCErrors() (int64, error) {

@@ -47,25 +47,6 @@ func (g *GPU) DecoderUtilization() (int64, error) {
 	return part(g, "nvmlDeviceGetDecoderUtilization", plausible.Percent, gonvml.Device.GetDecoderUtilization, 0)
 }
 
-// Temperature returns the die's temperature in °C.
-func (g *GPU) Temperature() (int64, error) {
-	return anyForm(func() (int64, error) {
-		return with(g, "nvmlDeviceGetTemperature", celsius, gonvml.Device.GetTemperature, gonvml.TEMPERATURE_GPU)
-	}, func() (int64, error) {
-		const symbol = "nvmlDeviceGetTemperatureV"
-		t, err := fill(g, symbol, gonvml.Temperature{Version: structVersion[gonvml.Temperature](1)})
-		if err != nil {
-			return 0, err
-		}
-		return plausible.Number(symbol, t.Temperature, celsius)
-	})
-}
-
-// MemoryTemperature returns the memory's temperature in °C.
-func (g *GPU) MemoryTemperature() (int64, error) {
-	return g.field(gonvml.FI_DEV_MEMORY_TEMP, 0, hotCelsius)
-}
-
 // Power returns the board's draw in watts.
 func (g *GPU) Power() (float64, error) {
 	return thousandths(plain(g, "nvmlDeviceGetPowerUsage", milliwatts, gonvml.Device.GetPowerUsage))

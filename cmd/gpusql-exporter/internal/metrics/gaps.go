@@ -23,7 +23,7 @@ func (m *metric) withoutGaps(samples []prometheus.Metric, labelled [][]string, g
 		if at < 0 {
 			at, value = slices.Index(m.labels, "gpu_uuid"), g.UUID
 		}
-		if at < 0 || g.Device {
+		if at < 0 || g.Device || g.Index == gap.NoGPU {
 			return nil, errors.New(gap.Describe([]gap.Gap{g})[0])
 		}
 		for i, labels := range labelled {

@@ -1,0 +1,88 @@
+package health
+
+import (
+	"cmp"
+	"slices"
+)
+
+func memoryTemperature(s *subject) error {
+	const usualLimit = 95 // of the HBM in an A100 or an H100
+	celsius, err := s.MemoryTemperature()
+	limit, limitErr := s.MaxMemoryTemperature()
+	if limitErr != nil {
+		limit = usualLimit
+	}
+	if err == nil && celsius > limit {
+		s.report(Warning, "the memory is at %d °C, over its limit of %d: check the cooling", celsius, limit)
+	}
+	return err
+}
+
+func dieTemperature(s *subject) error {
+	celsius, err := s.Temperature()
+	limit, limitErr := s.MaxTemperature()
+	if err := cmp.Or(err, limitErr); err != nil {
+		return err
+	}
+	if celsius > limit {
+		s.report(Warning, "the GPU is at %d °C, over its limit of %d: check the cooling", celsius, limit)
+	}
+	return nil
+}
+
+// nvidia-smi's names for the hardware's own slowdown, and for its two known causes.
+const (
+	hardware      = "hw_slowdown"
+	hardwareHeat  = "hw_thermal_slowdown"
+	hardwareBrake = "hw_power_brake_slowdown"
+)
+
+func thermalSlowdown(s *subject) error {
+	reasons, err := s.ThrottleReasons()
+	if slices.Contains(reasons, hardwareHeat) {
+		s.report(Error, "the hardware has cut its clocks for heat: check the cooling")
+	} else if slices.Contains(reasons, "sw_thermal_slowdown") {
+		s.report(Warning, "the driver holds the clocks down for heat: check the cooling")
+	}
+	return err
+}
+
+func powerBrake(s *subject) error {
+	reasons, err := s.ThrottleReasons()
+	if slices.Contains(reasons, hardwareBrake) {
+		s.report(Error, "the system has put on the power brake: check the power supplies")
+	}
+	return err
+}
+
+func hardwareSlowdown(s *subject) error {
+	reasons, err := s.ThrottleReasons()
+	if slices.Contains(reasons, hardware) && !slices.Contains(reasons, hardwareHeat) && !slices.Contains(reasons, hardwareBrake) {
+		s.report(Warning, "the hardware has cut its clocks without saying why: check the power and the cooling")
+	}
+	return err
+}
+
+// powerLimit spares a GPU at its own default, since makers sell one model with different ones.
+func powerLimit(s *subject) error {
+	own, err := s.PowerLimit()
+	others := s.alike()
+	if err != nil || others == nil {
+		return cmp.Or[error](err, errAlone)
+	}
+	votes, usual := map[float64]int{own: 1}, own
+	for _, g := range others {
+		if limit, err := g.PowerLimit(); err == nil {
+			votes[limit]++
+		}
+	}
+	for limit, count := range votes {
+		if count > votes[usual] || count == votes[usual] && limit > usual {
+			usual = limit
+		}
+	}
+	if initial, err := s.DefaultPowerLimit(); own < usual && (err != nil || own < initial) {
+		s.report(Warning, "the power limit is %g W, but like GPUs have %g W: see nvidia-smi --power-limit", own, usual)
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+package health
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/gpusql/gpusql/schema/internal/nvml"
+)
+
+const errNoLinks notApplicable = "the GPU has no NVLinks"
+
+func nvlinkErrors(s *subject) error {
+	links, failure := s.Links()
+	offered := false
+	for _, link := range links {
+		var counts []string
+		count := func(read func() (int64, error), what string) (int64, error) {
+			n, err := read()
+			offered = offered || err == nil
+			if !errors.Is(err, nvml.ErrNotOffered) {
+				failure = cmp.Or(failure, err)
+			}
+			if n > 0 && err == nil {
+				counts = append(counts, fmt.Sprint(n, " ", what))
+			}
+			return n, err
+		}
+		failed, failedErr := count(link.FailedRecoveries, "failed recoveries")
+		recoveries, _ := count(link.RecoveryErrors, "recovery errors")
+		_, _ = count(link.ReplayErrors, "replay errors")
+		_, _ = count(link.CRCErrors, "CRC errors")
+		_, _ = count(link.ReceiveErrors, "receive errors")
+		_, _ = count(link.MalformedPackets, "malformed packets")
+		_, _ = count(link.IntegrityErrors, "integrity errors")
+		severity := Warning // the link mends these itself
+		// Before Blackwell a recovery that worked cannot be told from one that did not.
+		if failed > 0 || failedErr != nil && recoveries > 0 {
+			severity = Error
+		}
+		if counts != nil {
+			s.report(severity, "NVLink %d has %s", link.Index, strings.Join(counts, ", "))
+		}
+	}
+	if failure == nil && !offered {
+		return notApplicable("the GPU has no NVLinks, or counts no errors on them")
+	}
+	return failure
+}
+
+// linkCount is a GPU's NVLinks: all that it lists, those that are up, and of those the ones to switches.
+type linkCount struct{ listed, up, switched int }
+
+func countLinks(g *nvml.GPU) (c linkCount, err error) {
+	links, err := g.Links()
+	for _, link := range links {
+		c.listed++
+		if link.Active {
+			c.up++
+		}
+		if kind, _ := link.RemoteType(); kind == "switch" {
+			c.switched++
+		}
+	}
+	return c, err
+}
+
+// nvlinkDown does not take every link that is down for a fault: a PCIe card has
+// all of them down without a bridge, and some even with one.
+func nvlinkDown(s *subject) error {
+	if sliced, _ := s.MIGMode(); sliced {
+		return notApplicable("MIG turns NVLinks off")
+	}
+	own, err := countLinks(s.GPU)
+	if err != nil {
+		return err
+	}
+	var best linkCount
+	for _, g := range s.alike() {
+		if other, _ := countLinks(g.GPU); other.up > best.up {
+			best = other
+		}
+	}
+	_, noFabric := s.FabricState()
+	onFabric := noFabric == nil
+	switch {
+	case own.up < best.up && (best.switched > 0 || onFabric):
+		s.report(Error, "%d NVLinks reach the switches, but a like GPU has %d: reset the GPUs and switches", own.up, best.up)
+	case own.up < best.up:
+		s.report(Warning, "%d NVLinks are up, but a like GPU has %d: check its bridge, if it should have one", own.up, best.up)
+	case own.up > 0:
+	case onFabric:
+		s.report(Error, "%s", noneUp)
+	case own.listed == 0:
+		return errNoLinks
+	default:
+		bus, err := s.machine.Bus()
+		if err != nil {
+			return err
+		}
+		if bus.Switches > 0 {
+			s.report(Error, "%s", noneUp)
+		}
+	}
+	return nil
+}
+
+const (
+	fabricCure = "check nvidia-fabricmanager, or where the switches are outside the machine, their trays"
+	noneUp     = "the machine has NVSwitches, but no NVLink of this GPU is up: " + fabricCure
+)
+
+func fabricRegistration(s *subject) error {
+	state, err := s.FabricState()
+	switch {
+	case err != nil, state == nvml.FabricRegistered:
+	case state == nvml.FabricFailed:
+		s.report(Error, "registration with the NVSwitch fabric failed with error %d: %s", s.FabricFailure(), fabricCure)
+	default:
+		s.report(Error, "registration with the NVSwitch fabric has not finished: %s", fabricCure)
+	}
+	return err
+}
+
+func fabricHealth(s *subject) error {
+	problems, err := s.FabricProblems()
+	if problems != nil {
+		s.report(Error, "the NVSwitch fabric reports %s: %s", strings.Join(problems, ", "), fabricCure)
+	}
+	return err
+}

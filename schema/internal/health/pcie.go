@@ -1,0 +1,141 @@
+package health
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpusql/gpusql/schema/internal/sysfs"
+)
+
+const (
+	errIdle     notApplicable = "the GPU is idle, and may slow or narrow its link to save power"
+	errSlotless notApplicable = "the GPU has no PCIe slot"
+	errVirtual  notApplicable = "a virtual machine's PCI tree is invented"
+	errUnseen   notApplicable = "sysfs does not show the GPU"
+)
+
+// busy reports whether the GPU is at work now. Its utilization lags, so its power state must agree.
+func (s *subject) busy() bool {
+	const leastUse, slowestWorkingState = 50, 2
+	use, _ := s.Utilization()
+	state, _ := s.PerformanceState()
+	return use >= leastUse && state <= slowestWorkingState
+}
+
+// linkAwake returns nil if the link is not saving power: the GPU is busy, or is in
+// its top power state with the link at full speed, as a server's stays between jobs.
+func (s *subject) linkAwake() error {
+	state, stateErr := s.PerformanceState()
+	generation, generationErr := s.PCIeGeneration()
+	best, bestErr := s.MaxPCIeGeneration()
+	fullSpeed := cmp.Or(stateErr, generationErr, bestErr) == nil && state == 0 && generation >= best
+	switch {
+	case s.slotless:
+		return errSlotless
+	case !s.busy() && !fullSpeed:
+		return errIdle
+	default:
+		return nil
+	}
+}
+
+func pcieWidth(s *subject) error {
+	width, widthErr := s.PCIeWidth()
+	most, mostErr := s.MaxPCIeWidth()
+	if err := cmp.Or(s.linkAwake(), widthErr, mostErr); err != nil {
+		return err
+	}
+	if width < most {
+		s.report(Warning, "the PCIe link runs at x%d of x%d: reseat the card or its riser", width, most)
+	}
+	return nil
+}
+
+func pcieGeneration(s *subject) error {
+	generation, generationErr := s.PCIeGeneration()
+	best, bestErr := s.MaxPCIeGeneration()
+	if err := cmp.Or(s.linkAwake(), generationErr, bestErr); err != nil {
+		return err
+	}
+	if !s.busy() {
+		return errIdle
+	}
+	if generation < best {
+		s.report(Warning, "under load the PCIe link runs at generation %d of %d: check the slot's setting and the riser",
+			generation, best)
+	}
+	return nil
+}
+
+func pcieUpstream(s *subject) error {
+	address, addressErr := s.PCIAddress()
+	if err := cmp.Or(s.linkAwake(), addressErr); err != nil {
+		return err
+	}
+	if s.virtual {
+		return errVirtual
+	}
+	bus, err := s.machine.Bus()
+	if err != nil {
+		return err
+	}
+	at := slices.IndexFunc(bus.GPUs, func(g sysfs.GPU) bool { return g.Address == address })
+	if at < 0 {
+		return errUnseen
+	}
+	links := bus.GPUs[at].Links
+	if slices.ContainsFunc(links, func(l sysfs.Link) bool { return l.Emulated }) {
+		return errVirtual
+	}
+	for _, link := range links[1:] {
+		if link.Width > 0 && link.Width < link.MaxWidth {
+			s.report(Warning, "the PCIe link above %s, on the GPU's way to the CPU, runs at x%d of x%d: check that riser or cable",
+				link.Address, link.Width, link.MaxWidth)
+		}
+	}
+	return nil
+}
+
+// pcieReplays holds the count against the time since the boot. The counter can be
+// no older than that, so the rate is never overstated.
+func pcieReplays(s *subject) error {
+	const (
+		allowed  = 0.06             // a minute, for each lane and GT/s, as in DCGM
+		shortest = 10 * time.Minute // since training a link takes a few
+	)
+	replays, replaysErr := s.PCIeReplays()
+	generation, generationErr := s.MaxPCIeGeneration()
+	lanes, lanesErr := s.MaxPCIeWidth()
+	rate := allowed * sysfs.Gigatransfers(int(generation)) * float64(lanes)
+	switch err := cmp.Or(replaysErr, generationErr, lanesErr); {
+	case s.slotless:
+		return errSlotless
+	case err != nil:
+		return err
+	case rate == 0:
+		return notApplicable("the link's generation is newer than this gpusql")
+	}
+	if seen := float64(replays) / max(s.machine.Uptime, shortest).Minutes(); seen > rate {
+		s.report(Warning, "%d PCIe packets have been sent again, over the %.0f a minute that this link is allowed: "+
+			"reseat the card or its riser", replays, rate)
+	}
+	return nil
+}
+
+func noDriver(s *subject) error {
+	bus, err := s.machine.Bus()
+	if err != nil {
+		return err
+	}
+	for _, g := range bus.GPUs {
+		switch {
+		case g.Driver == "":
+			s.report(Warning, "the GPU at %s is bound to no driver: look for the reason in dmesg", g.Address)
+		case g.Driver == "nouveau", strings.HasPrefix(strings.ToLower(g.Driver), "nova"):
+			s.report(Warning, "the GPU at %s is bound to %s, which CUDA cannot use: blacklist that module", g.Address, g.Driver)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+// Package kernellog finds NVIDIA's faults in the kernel's log. It knows no SQL.
+package kernellog
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Source says where the log is.
+type Source struct {
+	// File is a saved log. If it is set, the rest is not used.
+	File string
+	// Device is /dev/kmsg.
+	Device string
+	// Root is the host's root folder, for its journal.
+	Root string
+}
+
+// journalPatience bounds journalctl, which can take minutes on a cold disk.
+const journalPatience = 5 * time.Second
+
+// Read returns the faults in the log: from the file, or else from the device, or else from the journal.
+func (s Source) Read(ctx context.Context) (*Log, error) {
+	if s.File != "" {
+		log, err := readFile(ctx, s.File)
+		if err != nil {
+			return nil, fmt.Errorf("the saved kernel log could not be read: %w", err)
+		}
+		return log, nil
+	}
+	log, deviceErr := readDevice(ctx, s.Device)
+	if deviceErr == nil {
+		return log, nil
+	}
+	log, journalErr := readJournal(ctx, s.Root)
+	if journalErr != nil {
+		return nil, fmt.Errorf("the kernel's log could not be read (%w; %w): run as root, join the group "+
+			"systemd-journal, or give a saved log with --kernel-log (GPUSQL_KERNEL_LOG)", deviceErr, journalErr)
+	}
+	return log, nil
+}
+
+func readFile(ctx context.Context, path string) (*Log, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file: each statement reads the log anew, so save it to one", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var start [2]byte
+	_, _ = file.ReadAt(start[:], 0) // a shorter file is neither of these
+	switch string(start[:]) {
+	case "\x1f\x8b":
+		return nil, fmt.Errorf("%s is compressed: unpack it with gunzip", path)
+	case "\xff\xfe", "\xfe\xff":
+		return nil, fmt.Errorf("%s is UTF-16: save it as UTF-8", path)
+	}
+	return parse(ctx, file, time.Time{})
+}
+
+// records reads /dev/kmsg, which gives one record for each read and never ends.
+type records struct {
+	fd      int
+	record  [16 << 10]byte // a read into less room than its record fails
+	pending []byte
+}
+
+func (r *records) Read(p []byte) (int, error) {
+	for len(r.pending) == 0 {
+		switch n, err := unix.Read(r.fd, r.record[:]); {
+		case errors.Is(err, unix.EAGAIN), err == nil && n == 0:
+			return 0, io.EOF
+		case errors.Is(err, unix.EPIPE), errors.Is(err, unix.EINTR): // EPIPE says that older records were overwritten
+		case err != nil:
+			return 0, err
+		default:
+			r.pending = r.record[:n]
+		}
+	}
+	n := copy(p, r.pending)
+	r.pending = r.pending[n:]
+	return n, nil
+}
+
+func readDevice(ctx context.Context, path string) (*Log, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	defer unix.Close(fd)
+	// A record's stamp is on the clock that stands still during a suspend.
+	var sinceBoot unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_MONOTONIC, &sinceBoot); err != nil {
+		return nil, err
+	}
+	log, err := parse(ctx, &records{fd: fd}, time.Now().Add(-time.Duration(sinceBoot.Nano())).Round(time.Second))
+	if err == nil && log.lines == 0 {
+		err = errors.New("it is empty") // as where a container has /dev/null in its place
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return log, nil
+}
+
+func readJournal(ctx context.Context, root string) (*Log, error) {
+	ctx, cancel := context.WithTimeout(ctx, journalPatience)
+	defer cancel()
+	args := []string{"--dmesg", "--quiet", "--no-pager", "--output=short-iso-precise"}
+	if filepath.Clean(root) != "/" {
+		args = append(args, "--directory="+filepath.Join(root, "var/log/journal"))
+	}
+	command := exec.CommandContext(ctx, "journalctl", args...)
+	output, input := io.Pipe()
+	command.Stdout, command.WaitDelay = input, 100*time.Millisecond
+	go func() { input.CloseWithError(command.Run()) }()
+	defer output.Close()
+	log, err := parse(ctx, output, time.Time{})
+	switch {
+	case ctx.Err() != nil:
+		return nil, errors.New("journalctl did not finish in time")
+	case errors.Is(err, exec.ErrNotFound):
+		return nil, errors.New("there is no journalctl")
+	case err != nil:
+		return nil, fmt.Errorf("journalctl: %w", err)
+	case log.lines == 0: // with success, for a user who may not read it
+		return nil, errors.New("journalctl shows this user no kernel messages")
+	}
+	return log, nil
+}
+
+// longestLine is where a line is cut. The kernel's own are at most a few KiB.
+const longestLine = 64 << 10
+
+// parse reads a log. boot dates the stamps that count from the boot, unless it is zero.
+func parse(ctx context.Context, input io.Reader, boot time.Time) (*Log, error) {
+	log := newLog(boot)
+	lines := bufio.NewScanner(input)
+	lines.Buffer(make([]byte, longestLine), longestLine)
+	lines.Split(splitLines())
+	for lines.Scan() {
+		if log.lines++; log.lines%1024 == 0 && ctx.Err() != nil {
+			return nil, errors.New("it is too long to read within the deadline (--driver-timeout, GPUSQL_DRIVER_TIMEOUT)")
+		}
+		if bytes.Contains(lines.Bytes(), []byte(driverMark)) || bytes.Contains(lines.Bytes(), []byte(switchMark)) {
+			log.add(lines.Text())
+		}
+	}
+	log.finish()
+	return log, lines.Err()
+}
+
+// splitLines ends a line at LF or CR, and drops what is left of one that fills the buffer.
+func splitLines() bufio.SplitFunc {
+	dropping := false
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		line, _, ended := bytes.Cut(data, []byte{'\n'})
+		if before, _, found := bytes.Cut(line, []byte{'\r'}); found {
+			line, ended = before, true
+		}
+		if len(data) == 0 || !ended && !atEOF && len(data) < longestLine {
+			return 0, nil, nil
+		}
+		advance := min(len(line)+1, len(data))
+		if dropping {
+			line = line[:0]
+		}
+		dropping = !ended
+		return advance, line, nil
+	}
+}

@@ -1,0 +1,96 @@
+package schema
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/gpusql/gpusql/internal/gap"
+	"github.com/gpusql/gpusql/internal/lazy"
+	"github.com/gpusql/gpusql/schema/internal/column"
+	"github.com/gpusql/gpusql/schema/internal/kernellog"
+	"github.com/gpusql/gpusql/schema/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/proc"
+	"github.com/gpusql/gpusql/schema/internal/sysfs"
+	"github.com/gpusql/gpusql/schema/internal/verdict"
+	"github.com/gpusql/gpusql/schema/internal/watchdog"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// The host's own files can fail or hang too, which is never the driver's fault.
+
+func (l *live) procRoot() string { return filepath.Join(l.host.Root, "proc") }
+
+// localQuestion is something to look up on the host, and what it is about.
+type localQuestion struct{ what, about string }
+
+// lookUp asks the host once for the reading. Questions of one kind share their hung calls.
+func lookUp[T any](r *liveReading, q localQuestion, read func() (T, error)) (T, error) {
+	answer, err := r.local.At(q).Get(func() (any, error) {
+		value, err := watchdog.Call(r.clock.Part(localQuestion{what: q.what}), q, read)
+		if errors.Is(err, watchdog.ErrTimeout) {
+			err = fmt.Errorf("the lookup of %s %s %w", q.what, q.about, err)
+		}
+		if err != nil {
+			err = &gap.HostError{Err: err}
+		}
+		return value, err
+	})
+	value, _ := answer.(T)
+	return value, err
+}
+
+func (r *liveReading) kernelLog() (*kernellog.Log, error) {
+	patience := r.clock.Left() * 2 / 5 // a little less than it is watched for, so that it can say why it gave up
+	return lookUp(r, localQuestion{"the faults in", cmp.Or(r.host.File, "the kernel's log")}, func() (*kernellog.Log, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		return r.host.Read(ctx)
+	})
+}
+
+func (r *liveReading) pciBus() (sysfs.Bus, error) {
+	return lookUp(r, localQuestion{"the PCI bus under", r.host.Root}, func() (sysfs.Bus, error) { return sysfs.Read(r.host.Root) })
+}
+
+// rememberedUUID returns what the kernel module knows of the GPU at an address, or "".
+func (r *liveReading) rememberedUUID(address string) string {
+	uuid, _ := lookUp(r, localQuestion{"the UUID of", address}, func() (string, error) {
+		return proc.GPUUUID(r.procRoot(), address), nil
+	})
+	return uuid
+}
+
+func (r *liveReading) rememberedGPUs() []nvml.Identity {
+	addresses := proc.GPUAddresses(r.procRoot())
+	if addresses == nil {
+		return nil
+	}
+	return lazy.Parallel(addresses, func(address string) nvml.Identity {
+		return nvml.Identity{Address: address, UUID: r.rememberedUUID(address)}
+	})
+}
+
+// optionalGPUKeys is gpuKeys for a table whose rows may be about no GPU that NVML
+// lists. find returns the GPU or nil, and a UUID if one is known from elsewhere.
+func optionalGPUKeys[R any](find func(R) (*verdict.GPU, string)) column.List[R] {
+	return column.List[R]{
+		column.Integer("gpu_index", "",
+			"nvidia-smi's number for the GPU; NULL if none is meant, or NVML does not list it.",
+			func(r R) (int, error) {
+				if g, _ := find(r); g != nil {
+					return g.Index, nil
+				}
+				return 0, column.ErrUnknown
+			}).With(table.Key),
+		column.Text("gpu_uuid", "The physical GPU's UUID.", func(r R) (string, error) {
+			g, uuid := find(r)
+			if g != nil && uuid == "" {
+				return g.KnownUUID()
+			}
+			return column.OrNull(uuid)
+		}).With(table.Key),
+	}
+}
