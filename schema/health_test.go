@@ -159,13 +159,14 @@ var ruleCases = map[string]struct {
 	},
 	"nvlink_down": {
 		map[scene]string{
+			"eight" + aSwitch:               every(8, "error"),
 			"nvswitch; NvLinkState 3 4 = 0": "3|error", "dgx1; NvLinkState 3 4 = 0": "3|warning", "dgx1; NvLinkState 3 [0-5] = 0": "3|warning",
 			"gb200" + allDown: every(4, "error"), "unbridged" + aSwitch: every(8, "error"),
 			"unbridged; NvLinkState [0-5] ? = 1; NvLinkRemoteDeviceType * = 0": "6|warning 7|warning",
 		},
 		[]scene{
 			"nvswitch; NvLinkState 3 * = 0; MigMode 3 = 1 1", "unbridged; NvLinkState * ? = 1; NvLinkRemoteDeviceType * = 0",
-			"eight" + aSwitch,
+			"dgx1; NvLinkState 3 * = !3; Name 3 = Quadro" + aSwitch,
 		},
 	},
 	"fabric_registration": {

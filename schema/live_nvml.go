@@ -53,13 +53,12 @@ type gpuRow struct {
 func (g gpuRow) gpu() *nvml.GPU { return g.GPU }
 
 // onePerGPU defines a table in which every GPU keeps its row, with NULL for
-// whatever cannot be read. Unless the table itself shows the status, a NULL that
-// is due to a faulty GPU is a gap: max() and WHERE would pass over it unseen.
+// whatever cannot be read. A NULL that is due to a failed call is a
+// gap: max() and WHERE would pass over it unseen.
 func onePerGPU(t table.Table, cs column.List[gpuRow]) definition {
 	scan := eachGPU(func(r *liveReading, g *verdict.GPU, request table.Request) (f findings) {
 		f.rows = cs.Rows([]gpuRow{{g.GPU, g.Verdict, r}}, g.Index, request, func(name string, err error) {
-			misleading := !t.Is(table.Roster) && !column.Absent(err) && nvml.Failed(err) &&
-				(nvml.SpeaksOfGPU(err) || g.Verdict().Status != verdict.OK)
+			misleading := !column.Absent(err) && nvml.Failed(err)
 			f.lacking = append(f.lacking, lack{gpu: g, column: name, err: err, misleading: misleading})
 		})
 		return f

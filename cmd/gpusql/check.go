@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -50,7 +51,7 @@ and what could not be checked, go to standard error.`,
 		},
 	}
 	o.addQueryFlags(c)
-	c.Flags().IntVar(&wanted, "gpus", 0, "also fail unless this process can use exactly `N` GPUs")
+	c.Flags().IntVar(&wanted, "gpus", 0, "also fail unless the driver lets this process open exactly `N` GPUs")
 	return c
 }
 
@@ -166,9 +167,31 @@ func (g gate) checkCUDA(gpus [][]table.Value) ([][]table.Value, error) {
 	}
 	driver, err := g.scan("gpu_driver", "cuda_restriction")
 	sliced := slices.ContainsFunc(gpus, func(gpu []table.Value) bool { return gpu[1].Int() == 1 })
-	if err != nil || driver[0][0].String() != "none" || sliced { // under MIG, CUDA hides the other GPUs
+	if err != nil || sliced { // under MIG, CUDA hides the other GPUs
 		return nil, err
+	}
+	switch restriction := driver[0][0].String(); {
+	case restriction == "none":
+	case len(devices) < named(restriction, len(gpus)):
+		return [][]table.Value{machineFailure("cuda_count",
+			"CUDA sees %d of the GPUs in %s: see gpusql run index-map", len(devices), restriction)}, nil
+	default:
+		return nil, nil
 	}
 	return [][]table.Value{machineFailure("cuda_count",
 		"CUDA sees %d of NVML's %d GPUs, and nothing hides any: see gpusql run index-map", len(devices), len(gpus))}, nil
+}
+
+// named returns how many of a machine's GPUs a cuda_restriction leaves, or 0 unless it is a plain list of their numbers.
+func named(restriction string, gpus int) int {
+	list, _ := strings.CutPrefix(restriction, "CUDA_VISIBLE_DEVICES=")
+	seen := map[int]bool{}
+	for entry := range strings.SplitSeq(list, ",") {
+		n, err := strconv.Atoi(entry)
+		if err != nil || n < 0 || n >= gpus || seen[n] {
+			return 0
+		}
+		seen[n] = true
+	}
+	return len(seen)
 }

@@ -8,11 +8,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/gpusql/gpusql/internal/snapshot"
 	"github.com/gpusql/gpusql/internal/testenv"
+	"github.com/gpusql/gpusql/schema"
 )
 
 // checkWhole fails unless a file holds only whole snapshots of the demo, and returns their number.
@@ -21,9 +24,10 @@ func checkWhole(t *testing.T, file string) (snapshots int) {
 	if gpusql(t, nil, "--db", file, "SELECT count(*) FROM sqlite_schema") == "0" {
 		return 0
 	}
+	tables := strconv.Itoa(len(snapshot.Usual(schema.Live().Schema())))
 	got := gpusql(t, nil, "--db", file, "PRAGMA integrity_check", `SELECT count(*),
 		(SELECT count(*) FROM gpus) = 8 * count(*) AND (SELECT count(*) FROM attributes) = 1184 * count(*)
-		AND (SELECT count(*) FROM gpu_driver) = count(*) AND (SELECT count(*) FROM snapshot_tables) = 13 * count(*) FROM snapshots`)
+		AND (SELECT count(*) FROM gpu_driver) = count(*) AND (SELECT count(*) FROM snapshot_tables) = `+tables+` * count(*) FROM snapshots`)
 	if _, err := fmt.Sscanf(got, "ok\n%d|1", &snapshots); err != nil {
 		t.Fatalf("%s: %s", file, got)
 	}

@@ -12,7 +12,8 @@ WITH candidates AS (
   FROM gpusql_devices AS d
   JOIN gpusql_gpus AS g USING (gpu_uuid)
   WHERE g.compute_mode IS NOT 'prohibited'
-    AND NOT EXISTS (SELECT 1 FROM gpusql_gpu_health AS h WHERE h.gpu_index = g.gpu_index AND h.severity = 'error')
+    AND NOT EXISTS (SELECT 1 FROM gpusql_gpu_health AS h
+      WHERE h.severity = 'error' AND (h.gpu_index = g.gpu_index OR h.rule = 'sxid'))
 ), free AS (
   SELECT uuid, row_number() OVER (ORDER BY busy, free_memory_bytes DESC, ordinal) AS rank
   FROM candidates

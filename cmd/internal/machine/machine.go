@@ -159,9 +159,31 @@ func fromVariables(flags ...string) (*Choice, error) {
 	return c, errors.Join(c.flags.Parse(flags), c.Resolve())
 }
 
-// Record returns a snapshot of whatever --from could name. id and host pick from a file.
-func Record(ctx context.Context, from string, id int64, host string) (*snapshot.Snapshot, error) {
-	c, err := fromVariables("--from", from, "--snapshot", strconv.FormatInt(id, 10))
+// LiveFlags declares only the flags that say how this machine is read. The function returns those that were given.
+func LiveFlags(flags *pflag.FlagSet) func() []string {
+	all := pflag.NewFlagSet("", pflag.ContinueOnError)
+	new(Choice).AddFlags(all, schema.DefaultTimeout)
+	names := []string{"driver-timeout", "kernel-log", "host-root"}
+	for _, name := range names {
+		flags.AddFlag(all.Lookup(name))
+	}
+	return func() (given []string) {
+		for _, name := range names {
+			if flag := all.Lookup(name); flag.Changed {
+				given = append(given, "--"+name+"="+flag.Value.String())
+			}
+		}
+		return given
+	}
+}
+
+// Record returns a snapshot of whatever --from could name. id and host pick from a file,
+// and flags are those of LiveFlags, which only this machine takes.
+func Record(ctx context.Context, from string, id int64, host string, flags []string) (*snapshot.Snapshot, error) {
+	if from != "live" {
+		flags = nil
+	}
+	c, err := fromVariables(append([]string{"--from", from, "--snapshot", strconv.FormatInt(id, 10)}, flags...)...)
 	if err != nil {
 		return nil, err
 	}

@@ -138,12 +138,12 @@ func (s *subject) alike() (others []*verdict.GPU) {
 
 const errAlone notApplicable = "no other sound GPU is of the same model"
 
-// flagged makes the check of a rule that reports a flag.
-func flagged(read func(*nvml.GPU) (bool, error), severity Severity, message string) func(*subject) error {
+// flagged makes the check of a rule that reports a flag as an error.
+func flagged(read func(*nvml.GPU) (bool, error), message string) func(*subject) error {
 	return func(s *subject) error {
 		set, err := read(s.GPU)
 		if set && err == nil {
-			s.report(severity, "%s", message)
+			s.report(Error, "%s", message)
 		}
 		return err
 	}

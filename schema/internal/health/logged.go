@@ -68,6 +68,8 @@ func (s *subject) judge(t kernellog.Tally, later []kernellog.Tally) {
 		s.report(Warning, "%s: a program can cause this, but if it comes back, %s", what, cure)
 	case cure != "" && s.recovered(e, later):
 		s.report(Warning, "%s, but the driver now says that no recovery is needed", what)
+	case e.Action == reference.ResetGPU && s.anothers():
+		s.report(Warning, "%s, and this process may not ask the GPU whether it has recovered", what)
 	case cure != "":
 		s.report(Error, "%s: %s", what, cure)
 	case e.Kind == kernellog.InitFailed && !answers:
@@ -75,6 +77,17 @@ func (s *subject) judge(t kernellog.Tally, later []kernellog.Tally) {
 	case !xid.ApplicationFault && (e.Action == reference.Investigate || xid.Notable):
 		s.report(Warning, "%s: see gpu_events", what)
 	}
+}
+
+// anothers reports whether a fault is that of a forbidden GPU, or may be, since one keeps its address to itself.
+func (s *subject) anothers() bool {
+	if s.GPU != nil {
+		return s.status() == verdict.Forbidden
+	}
+	return slices.ContainsFunc(s.machine.GPUs, func(g *verdict.GPU) bool {
+		_, err := g.KnownAddress()
+		return err != nil && g.Verdict().Status == verdict.Forbidden
+	})
 }
 
 // recovered asks the driver, or if that cannot tell, looks for its word later in the log.

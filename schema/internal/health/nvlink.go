@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gpusql/gpusql/schema/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/verdict"
 )
 
 const errNoLinks notApplicable = "the GPU has no NVLinks"
@@ -72,15 +74,15 @@ func nvlinkDown(s *subject) error {
 	if sliced, _ := s.MIGMode(); sliced {
 		return notApplicable("MIG turns NVLinks off")
 	}
-	own, err := countLinks(s.GPU)
-	if err != nil {
-		return err
-	}
+	own, unread := countLinks(s.GPU)
 	var best linkCount
 	for _, g := range s.alike() {
 		if other, _ := countLinks(g.GPU); other.up > best.up {
 			best = other
 		}
+	}
+	if unread != nil && own.up+max(best.listed-own.listed, 0) >= best.up { // the links that did not answer may be up
+		return unread
 	}
 	_, noFabric := s.FabricState()
 	onFabric := noFabric == nil
@@ -92,8 +94,12 @@ func nvlinkDown(s *subject) error {
 	case own.up > 0:
 	case onFabric:
 		s.report(Error, "%s", noneUp)
-	case own.listed == 0:
-		return errNoLinks
+	case own.listed == 0: // a plain card, unless the machine's switches then serve no GPU at all
+		linked := func(g *verdict.GPU) bool { c, err := countLinks(g.GPU); return c.listed > 0 || err != nil }
+		if bus, _ := s.machine.Bus(); bus.Switches == 0 || slices.ContainsFunc(s.machine.GPUs, linked) {
+			return errNoLinks
+		}
+		s.report(Error, "%s", noneUp)
 	default:
 		bus, err := s.machine.Bus()
 		if err != nil {
@@ -103,7 +109,7 @@ func nvlinkDown(s *subject) error {
 			s.report(Error, "%s", noneUp)
 		}
 	}
-	return nil
+	return unread
 }
 
 const (

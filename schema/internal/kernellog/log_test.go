@@ -59,6 +59,8 @@ var (
 		"[Mon Aug  3 04:05:06 2026] ":       time.Date(2026, 8, 3, 4, 5, 6, 0, time.Local),
 		"2026-08-03T04:05:06,345678+00:00 ": withMicro,
 		"Aug  3 04:05:06 node7 kernel: ":    {}, "Aug 03 04:05:06 node7 kernel: [  812.345678] ": {}, "[  812.345678] node7 kernel: ": {},
+		"kernel: ": {}, "Aug  3 04:05:06 kernel: ": {}, "2026-08-03T04:05:06+0000 kernel: ": withZone, "[  812.345678] kernel: ": {},
+		"\x1b[32m[  812.345678] \x1b[0m\x1b[33m":                         {},
 		"2026-08-03T04:05:06+0000 node7 kernel: ":                        withZone,
 		"2026-08-03T06:05:06.345678+02:00 node7 kernel: [  812.345678] ": withMicro,
 	}
@@ -67,6 +69,7 @@ var (
 const otherPrograms = `[  811.000000] eth0: link up
 Aug  3 04:05:06 node7 sshd[9]: NVRM: Xid (PCI:0000:2a:00): 79, a user typed this
 Aug  3 04:05:06 node7 root: node7 kernel: NVRM: Xid (PCI:0000:2a:00): 79, and this
+Aug  3 04:05:06 node7 root: kernel: NVRM: Xid (PCI:0000:2a:00): 79, and this
 12,2209,812345678,-;NVRM: Xid (PCI:0000:2a:00): 79, a program wrote this to /dev/kmsg
 <12>[  812.345678] NVRM: Xid (PCI:0000:2a:00): 79, the same, through dmesg -r
 [  811.000000] audit: exe="NVRM: Xid (PCI:0000:2a:00): 79, x"
@@ -102,6 +105,20 @@ func TestEveryMessageInEveryWrapper(t *testing.T) {
 }
 
 const fall, xid79 = "NVRM: GPU 0000:2a:00.0: GPU has fallen off the bus.\n", "NVRM: Xid (PCI:0000:2a:00): 79, GPU has fallen off the bus.\n"
+
+func TestLinesThatALoggerHasDressed(t *testing.T) {
+	const message = "NVRM: Xid (PCI:0000:2a:00): 79, GPU has fallen off the bus."
+	for line, stamp := range map[string]string{
+		"Aug  3 04:05:06 kernel: " + message:                                                          "Aug  3 04:05:06",
+		"Aug  3 04:05:06 node7 kernel: message repeated 3 times: [ " + message + "]":                  "Aug  3 04:05:06",
+		"Aug  3 04:05:06 node7 kernel: message repeated 3 times: [ [  8.5] " + message + "]":          "Aug  3 04:05:06",
+		"\x1b[32m[  8.5] \x1b[0m\x1b[33mNVRM: \x1b[0m\x1b[1m" + message[len(driverMark):] + "\x1b[0m": "8.5",
+	} {
+		if gotStamp, got, ok := unwrap(line); !ok || gotStamp != stamp || got != message {
+			t.Errorf("%q: %q, %q, %v", line, gotStamp, got, ok)
+		}
+	}
+}
 
 func TestFallIsTheSameEventOnlyJustAfterItsXid(t *testing.T) {
 	for text, want := range map[string]int{
@@ -195,7 +212,7 @@ func TestSources(t *testing.T) {
 		}
 	}
 
-	for content, want := range map[string]string{"\x1f\x8b": "gunzip", "\xff\xfeN\x00": "UTF-16"} {
+	for content, want := range map[string]string{"\x1f\x8b": "gunzip", "\xfd7zXZ\x00": "unxz", "LPKSHHRH": "binary journal", "\xff\xfeN\x00": "UTF-16"} {
 		if _, err := (Source{File: testenv.Write(t, dir+"/saved", content)}).Read(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v", content, err)
 		}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -50,6 +51,19 @@ func (s Source) Read(ctx context.Context) (*Log, error) {
 	return log, nil
 }
 
+// notText is how files start that would otherwise pass for a log with no faults.
+var notText = []struct{ start, cure string }{
+	{"\x1f\x8b", "compressed: unpack it with gunzip"},
+	{"\xfd7zXZ", "compressed: unpack it with unxz"},
+	{"\x28\xb5\x2f\xfd", "compressed: unpack it with unzstd"},
+	{"\x04\x22\x4d\x18", "compressed: unpack it with unlz4"},
+	{"BZh", "compressed: unpack it with bunzip2"},
+	{"PK\x03\x04", "compressed: unpack it with unzip"},
+	{"LPKSHHRH", "a binary journal: save the output of journalctl --dmesg --file"},
+	{"\xff\xfe", "UTF-16: save it as UTF-8"},
+	{"\xfe\xff", "UTF-16: save it as UTF-8"},
+}
+
 func readFile(ctx context.Context, path string) (*Log, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file: each statement reads the log anew, so save it to one", path)
@@ -59,13 +73,12 @@ func readFile(ctx context.Context, path string) (*Log, error) {
 		return nil, err
 	}
 	defer file.Close()
-	var start [2]byte
-	_, _ = file.ReadAt(start[:], 0) // a shorter file is neither of these
-	switch string(start[:]) {
-	case "\x1f\x8b":
-		return nil, fmt.Errorf("%s is compressed: unpack it with gunzip", path)
-	case "\xff\xfe", "\xfe\xff":
-		return nil, fmt.Errorf("%s is UTF-16: save it as UTF-8", path)
+	var start [8]byte
+	_, _ = file.ReadAt(start[:], 0) // a shorter file is none of these
+	for _, other := range notText {
+		if strings.HasPrefix(string(start[:]), other.start) {
+			return nil, fmt.Errorf("%s is %s", path, other.cure)
+		}
 	}
 	return parse(ctx, file, time.Time{})
 }

@@ -1,8 +1,10 @@
 package kernellog
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -15,6 +17,9 @@ const (
 // firstUserPriority is the least that a program's record in /dev/kmsg can have.
 const firstUserPriority = 8
 
+// colour matches what dmesg and journalctl colour their lines with. It is compiled on first use.
+var colour = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;:]*m") })
+
 // unwrap parts a line into its stamp and its message. It is not ok if another
 // program wrote the line, or if NVIDIA's mark only stands inside other text.
 //
@@ -22,8 +27,11 @@ const firstUserPriority = 8
 //	[  812.345678] MESSAGE                               dmesg; -r and -x put the priority first
 //	[Mon Aug  3 04:05:06 2026] MESSAGE                   dmesg -T
 //	2026-08-03T04:05:06,345678+00:00 MESSAGE             dmesg --time-format iso
-//	Aug  3 04:05:06 node7 kernel: [  812.345678] MESSAGE syslog and journalctl, also with an ISO time
+//	Aug  3 04:05:06 node7 kernel: [  812.345678] MESSAGE syslog and journalctl, also with an ISO time or no host
 func unwrap(line string) (stamp, message string, ok bool) {
+	if strings.Contains(line, "\x1b") {
+		line = colour().ReplaceAllString(line, "")
+	}
 	at := strings.Index(line, driverMark)
 	if other := strings.Index(line, switchMark); at < 0 || other >= 0 && other < at {
 		at = other
@@ -40,15 +48,28 @@ func unwrap(line string) (stamp, message string, ok bool) {
 	} else if parts := strings.SplitN(head, ":", 3); len(parts) == 3 && strings.TrimSpace(parts[0]) == "kern" {
 		head = strings.TrimSpace(parts[2])
 	}
-	if before, after, found := strings.Cut(head, " kernel:"); found {
-		stamp = before[:max(strings.LastIndexByte(before, ' '), 0)] // without the host's name
+	if before, after, found := strings.Cut(" "+head, " kernel:"); found {
+		stamp, after = withoutHost(strings.TrimSpace(before)), strings.TrimSpace(after)
+		if count, repeated := strings.CutPrefix(after, "message repeated "); repeated { // rsyslog's "N times: [ MESSAGE]"
+			_, after, _ = strings.Cut(count, " times: [")
+			message = strings.TrimSuffix(message, "]")
+		}
 		_, ok = bracketed(strings.TrimSpace(after))
-		return strings.Trim(stamp, "[ ]"), message, ok && onlyTime(stamp)
+		return strings.Trim(stamp, "[ ]"), message, ok && (stamp == "" || onlyTime(stamp))
 	}
 	if stamp, ok = bracketed(head); ok {
 		return stamp, message, true
 	}
 	return head, message, !strings.Contains(head, " ") && onlyTime(head)
+}
+
+// withoutHost drops the host's name from after a stamp, if it is there.
+func withoutHost(text string) string {
+	last := strings.LastIndexByte(text, ' ')
+	if last < 0 || strings.ContainsAny(text[last:], ":]") {
+		return text
+	}
+	return text[:last]
 }
 
 func kernelPriority(text string) bool {
