@@ -94,6 +94,8 @@ func (c *Choice) resolvePath(flag string, path *string) (err error) {
 			return exit.Usage.Errorf("--host-root: %s is not a folder", *path)
 		case flag == "kernel-log" && !info.Mode().IsRegular():
 			return exit.Usage.Errorf("--kernel-log: %s is not a regular file; save the log to one first", *path)
+		case flag == "kernel-log" && info.Size() == 0: // either a filter found nothing, or dmesg was refused
+			cli.Warn("gpusql: warning: %s is empty, so it shows no faults; dmesg leaves such a file if it needs root", *path)
 		}
 	}
 	if *path != "" {
