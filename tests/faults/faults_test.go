@@ -179,7 +179,13 @@ func (tr trial) check(t *testing.T, sound, soundScrape outcome) {
 	for i, other := range results[4:] {
 		same(tr.orders[i+1], other, live)
 	}
-	same("the snapshot's rows", run(t, nil, "gpusql", "--from", file, tr.orders[0]), live)
+	replayed := run(t, nil, "gpusql", "--from", file, tr.orders[0])
+	// A CUDA call that fails on every device fails its table, and a snapshot asks for columns that the statement may not.
+	tableFailed := strings.HasPrefix(tr.rule, "cu") && len(tr.faulty) == 4 &&
+		replayed.code == 3 && strings.Contains(replayed.messages, "devices failed when this snapshot was taken")
+	if !tableFailed {
+		same("the snapshot's rows", replayed, live)
+	}
 	same("the snapshot's statuses", run(t, nil, "gpusql", "--from", file, statuses), status)
 	same("a scrape of the snapshot", scrape(t, nil, "--from", file), scraped)
 	if len(tr.faulty) < 4 { // or else the driver itself may have failed
