@@ -31,6 +31,7 @@ func demoProc(t *testing.T) string {
 		testenv.Write(t, dir+"/status", fmt.Sprintf("Uid:\t%d\n", uid))
 		testenv.Write(t, dir+"/cgroup", "0::"+cgroup+"\n")
 		testenv.Write(t, dir+"/stat", fmt.Sprintf("%d (%s) S%s %d", pid, name, strings.Repeat(" 0", 18), (24*time.Hour-age).Milliseconds()/10))
+		testenv.Must(t, os.Symlink("/usr/bin/python3.12", dir+"/exe"))
 		testenv.Must(t, os.Mkdir(dir+"/fd", 0o755))
 		testenv.Must(t, os.Symlink("/dev/nvidiactl", dir+"/fd/3"))
 	}
@@ -76,6 +77,9 @@ func TestDemosAreCurrent(t *testing.T) {
 				if file, ok := strings.CutPrefix(v.String(), machine.Libraries()+"/"); ok {
 					want.Tables["gpu_driver"].Rows[0].Values[i] = table.TextValue(file)
 				}
+			}
+			for _, row := range want.Tables["gpu_activity"].Rows {
+				row.Values[declared().tables["gpu_activity"].Index("window_seconds")] = table.RealValue(usualWindow.Seconds())
 			}
 			demo, err := Demo(name)
 			testenv.Must(t, err)

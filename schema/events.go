@@ -25,35 +25,30 @@ type eventRow struct {
 	reading *liveReading
 }
 
-// logged returns a reader of something that a line may not tell.
-func logged[V comparable](field func(eventRow) V) func(eventRow) (V, error) {
-	return func(e eventRow) (V, error) { return column.OrNull(field(e)) }
-}
-
 func eventsTable() definition {
 	cs := append(optionalGPUKeys(eventRow.gpu),
 		column.Time("occurred_at",
 			"When it happened. NULL in a saved log whose stamps have no year, or count from the boot.",
-			logged(func(e eventRow) time.Time { return e.Time })),
+			column.Known(func(e eventRow) time.Time { return e.Time })),
 		column.Text("pci_address", "The GPU's address, or for an sxid the switch's.",
-			logged(func(e eventRow) string { return e.Address })),
+			column.Known(func(e eventRow) string { return e.Address })),
 		column.Text("kind", "xid, sxid, fallen_off_bus, init_failed or version_mismatch.",
-			logged(func(e eventRow) string { return string(e.Kind) })),
+			column.Known(func(e eventRow) string { return string(e.Kind) })),
 		column.Integer("xid", "", "The number of an xid or an sxid. Only the first kind is in gpu_xid_codes.",
-			logged(func(e eventRow) int { return e.Code })),
+			column.Known(func(e eventRow) int { return e.Code })),
 		column.Integer("pid", "",
 			"The process that the line names. If no program is at fault, it is merely one that was calling.",
-			logged(func(e eventRow) int { return e.PID })),
+			column.Known(func(e eventRow) int { return e.PID })),
 		column.Text("process_name", "That process's name, which it chose itself.",
-			logged(func(e eventRow) string { return e.ProcessName })),
+			column.Known(func(e eventRow) string { return e.ProcessName })),
 		column.Integer("gpu_instance_id", "", "The MIG GPU instance that it happened in.", eventRow.instance),
 		column.Text("action", "What it asks for: ignore, restart_app, reset_gpu, reboot or investigate.",
-			logged(func(e eventRow) string { return string(e.Action) })),
+			column.Known(func(e eventRow) string { return string(e.Action) })),
 		column.Text("message", "The driver's line, cut with … at 1,000 bytes.",
-			logged(func(e eventRow) string { return e.Message })),
+			column.Known(func(e eventRow) string { return e.Message })),
 		column.Boolean("since_driver_load", "The driver has not been loaded again since, so it may still matter.",
 			column.Field(func(e eventRow) bool { return e.Current })),
-		column.Text("log_stamp", "The time as the log writes it.", logged(func(e eventRow) string { return e.Stamp })),
+		column.Text("log_stamp", "The time as the log writes it.", column.Known(func(e eventRow) string { return e.Stamp })),
 	)
 	scan := func(r *liveReading, request table.Request) (f findings, err error) {
 		log, err := r.kernelLog()

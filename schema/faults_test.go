@@ -77,13 +77,16 @@ func record(t *testing.T, needs table.Tag) map[string]snapshot.Recording {
 // outsideExam matches the calls that do not decide a status: about a pair or the host, costly, or only a rule's.
 var outsideExam = regexp.MustCompile(`^nvmlDeviceGet(P2PStatus|TopologyCommonAncestor|\w+Affinity|MaxClockInfo|` +
 	`TemperatureThreshold|EccMode|RepairStatus|Unrepairable\w+|NvLinkErrorCounter|FieldValues \d (16|20|21|22)\d|` +
-	`TotalEnergyConsumption|BusType|C2cModeInfoV|VirtualizationMode) `)
+	`TotalEnergyConsumption|BusType|C2cModeInfoV|VirtualizationMode|EncoderStats) |^nvmlDeviceGetClockInfo \d 0`)
+
+// outsideHealth matches those of them that no health rule makes either.
+var outsideHealth = regexp.MustCompile(`P2PStatus|Ancestor|Affinity|GpmQuery|MarginTemperature|NumaNodeId|ProcessUtilization|FieldValues \d (7[45]|269|270) `)
 
 // statusAfter is the status of a GPU on which just this call fails.
 func statusAfter(call string, code int) string {
 	handle := strings.Contains(call, "HandleByIndex_v2")
 	switch {
-	case outsideExam.MatchString(call):
+	case outsideExam.MatchString(call), outsideHealth.MatchString(call):
 		return "ok"
 	case code == 15:
 		return "lost"
@@ -131,7 +134,8 @@ func judge(truth, got map[string]snapshot.Recording, call string, code int) (com
 			case at >= 0:
 				for i, v := range recording.Rows[at].Values {
 					c := def.Columns[i].Name
-					excused := v.Type() == table.Null || c == "status" || c == "error" || notOffered && def.shape == rowPerPair
+					excused := v.Type() == table.Null || c == "status" || c == "error" || notOffered &&
+						(def.shape == rowPerPair || c == "process_count" || c == "host_memory_available_bytes")
 					if v != want.Values[i] && (!excused || !involved(def, want)) {
 						complain("%s.%s is %v, not %v", name, c, v, want.Values[i])
 					}
@@ -146,7 +150,7 @@ func judge(truth, got map[string]snapshot.Recording, call string, code int) (com
 			complain("gpu_health blames another GPU: %v", row.Values)
 		}
 	}
-	gated := (code == 15 || code == 16) && !regexp.MustCompile(`P2PStatus|Ancestor|Affinity`).MatchString(call)
+	gated := (code == 15 || code == 16) && !outsideHealth.MatchString(call)
 	if (status != "ok" || gated) && !named {
 		complain("a GPU that is %s passed for healthy", status)
 	}

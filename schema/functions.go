@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/internal/size"
 	"github.com/gpusql/gpusql/internal/suggest"
 	"github.com/gpusql/gpusql/internal/version"
 	"github.com/gpusql/gpusql/schema/table"
@@ -92,18 +93,11 @@ func attributeHint(name string) string {
 }
 
 func formatBytes(args []table.Value) (table.Value, error) {
-	size, ok := number(args[0])
-	if !ok || math.IsInf(size, 0) {
+	bytes, ok := number(args[0])
+	if !ok || math.IsInf(bytes, 0) {
 		return table.Value{}, fmt.Errorf("format_bytes: %.40q is not a number", args[0])
 	}
-	if math.Abs(size) < 1023.5 {
-		return table.TextValue(fmt.Sprintf("%.0f B", size)), nil
-	}
-	units := "KMGTPE"
-	for size /= 1024; math.Abs(size) >= 1023.95 && len(units) > 1; size /= 1024 {
-		units = units[1:]
-	}
-	return table.TextValue(fmt.Sprintf("%.1f %ciB", size, units[0])), nil
+	return table.TextValue(size.Format(bytes)), nil
 }
 
 // versionCompare orders parts by length and then by character, leading zeros

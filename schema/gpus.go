@@ -75,6 +75,9 @@ func gpusColumns() column.List[gpuRow] {
 			gpuRow.MaxTemperature).Examined(column.Costly),
 		column.Integer("max_memory_temperature_celsius", "°C", "The same for the memory.",
 			gpuRow.MaxMemoryTemperature).Examined(column.Costly),
+		column.Integer("memory_numa_node", "",
+			"The NUMA node that the GPU's own memory is, as on a GH200. The host's file cache then counts as used memory.",
+			gpuRow.MemoryNUMANode).Examined(column.Never),
 	)
 }
 

@@ -59,8 +59,9 @@ type live struct {
 	hostname func() (string, error)
 	userName func(uid string) string
 
-	spent  atomic.Bool // see Spent
-	worked atomic.Bool // NVML's GPUs have answered some reading without a fault
+	spent    atomic.Bool // see Spent
+	usedCUDA atomic.Bool // see UsedCUDA
+	worked   atomic.Bool // NVML's GPUs have answered some reading without a fault
 }
 
 func (*live) Schema() table.Schema { return declared().schema }
@@ -68,6 +69,9 @@ func (*live) Schema() table.Schema { return declared().schema }
 // Spent tells a worker that a driver has failed or hung in this process, and
 // that only a new process can be trusted to try again.
 func (l *live) Spent() bool { return l.spent.Load() }
+
+// UsedCUDA tells a worker that it holds CUDA's list of devices, which grows stale.
+func (l *live) UsedCUDA() bool { return l.usedCUDA.Load() }
 
 func (l *live) Read() table.Reading {
 	r := &liveReading{live: l, declarations: declared(), workedBefore: l.worked.Load()}
@@ -88,6 +92,8 @@ type liveReading struct {
 	health      lazy.Value[[]health.Result]
 	readAt      lazy.Value[time.Time]
 	local       lazy.Map[localQuestion, any]
+	windows     lazy.Map[windowOf, nvml.Window]
+	followed    atomic.Pointer[followedGPUs] // nil outside a series
 }
 
 // liveScan reads a table from the machine. Every wait in it is bounded by the reading's clock.
@@ -122,6 +128,9 @@ func (r *liveReading) scan(ctx context.Context, def definition, request table.Re
 		deadline = time.Now().Add(r.timeout)
 	}
 	r.clock.Start(deadline)
+	if def.prepare != nil {
+		def.prepare(ctx, r, request)
+	}
 	var gaps []gap.Gap
 	// A scan that is cancelled goes on unseen until its deadline, so that the reading keeps only true answers.
 	cancelled, stop := withoutDeadline(ctx)

@@ -77,6 +77,7 @@ func explainMissing(missing library, err error) error {
 // devices starts CUDA.
 func (r *liveReading) devices() ([]*cuda.Device, error) {
 	return r.cudaDevices.Get(func() ([]*cuda.Device, error) {
+		r.usedCUDA.Store(true)
 		return callLibrary(r, cudaLibrary, "start", func() ([]*cuda.Device, error) { return cuda.Devices(&r.clock) })
 	})
 }

@@ -52,16 +52,20 @@ type gpuRow struct {
 
 func (g gpuRow) gpu() *nvml.GPU { return g.GPU }
 
-// onePerGPU defines a table in which every GPU keeps its row, with NULL for
-// whatever cannot be read. A NULL that is due to a failed call is a
-// gap: max() and WHERE would pass over it unseen.
+// keptRow reads the row that a GPU keeps, with NULL for whatever cannot be read. A NULL
+// that is due to a failed call is a gap: max() and WHERE would pass over it unseen.
+func keptRow[R any](cs column.List[R], about R, g *verdict.GPU, request table.Request) (f findings) {
+	f.rows = cs.Rows([]R{about}, g.Index, request, func(name string, err error) {
+		misleading := !column.Absent(err) && nvml.Failed(err)
+		f.lacking = append(f.lacking, lack{gpu: g, column: name, err: err, misleading: misleading})
+	})
+	return f
+}
+
+// onePerGPU defines a table in which every GPU keeps its row.
 func onePerGPU(t table.Table, cs column.List[gpuRow]) definition {
-	scan := eachGPU(func(r *liveReading, g *verdict.GPU, request table.Request) (f findings) {
-		f.rows = cs.Rows([]gpuRow{{g.GPU, g.Verdict, r}}, g.Index, request, func(name string, err error) {
-			misleading := !column.Absent(err) && nvml.Failed(err)
-			f.lacking = append(f.lacking, lack{gpu: g, column: name, err: err, misleading: misleading})
-		})
-		return f
+	scan := eachGPU(func(r *liveReading, g *verdict.GPU, request table.Request) findings {
+		return keptRow(cs, gpuRow{g.GPU, g.Verdict, r}, g, request)
 	})
 	exam := func(which column.Exam, g *nvml.GPU) { cs.Examine(which, gpuRow{GPU: g}) }
 	return definition{Table: t, shape: rowPerGPU, live: scan, exam: exam}

@@ -7,10 +7,15 @@ package schema
 
 import (
 	"cmp"
+	"errors"
+	"math"
 	"strings"
 	"time"
 
+	"github.com/gpusql/gpusql/internal/claim"
 	"github.com/gpusql/gpusql/schema/internal/column"
+	"github.com/gpusql/gpusql/schema/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/proc"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -93,6 +98,24 @@ func metricsColumns() column.List[gpuRow] {
 			gpuRow.MemoryUnrepairable).Examined(column.Costly),
 		column.Boolean("sram_threshold_exceeded", "The on-chip memory has had more errors than NVIDIA allows.",
 			gpuRow.SRAMThresholdExceeded),
+		column.Real("used_memory_percent", "percent", "Memory in use, as a share of the total.",
+			gpuRow.usedPercent).With(table.Volatile),
+		column.Integer("process_count", "processes", "Processes that the driver lists; NULL if it cannot list them all.",
+			gpuRow.processCount).With(table.Volatile).Examined(column.Never),
+		column.Integer("graphics_clock_mhz", "MHz", "Clock of the graphics engine.",
+			gpuRow.GraphicsClock).With(table.Volatile).Examined(column.Costly),
+		column.Integer("temperature_margin_celsius", "°C", "Degrees left until the GPU slows itself; nvidia-smi's T.Limit.",
+			gpuRow.TemperatureMargin).With(table.Volatile).Examined(column.Never),
+		column.Integer("encoder_sessions", "", "Videos that are being encoded.",
+			gpuRow.EncoderSessions).With(table.Volatile).Examined(column.Costly),
+		column.Integer("host_memory_available_bytes", "bytes",
+			"The host's available memory, only on a GPU that has none of its own, such as a GB10.",
+			gpuRow.hostMemory).With(table.Volatile).Examined(column.Never),
+		column.Real("power_throttled_seconds", "s", "Time that the power limit has held the clocks down since the driver was loaded.",
+			gpuRow.PowerThrottledSeconds).With(table.Volatile).Examined(column.Never),
+		column.Real("thermal_throttled_seconds", "s", "The same for heat.",
+			gpuRow.ThermalThrottledSeconds).With(table.Volatile).Examined(column.Never),
+		claimedColumn(gpuRow.KnownUUID),
 	)
 }
 
@@ -100,6 +123,45 @@ func metricsTable() definition {
 	cs := metricsColumns()
 	return onePerGPU(cs.Table("gpu_metrics", table.NeedsNVML|table.Recorded|table.Compared,
 		"A row per physical GPU: use, memory, heat, power, clocks and error counts, read afresh by each statement."), cs)
+}
+
+func (g gpuRow) usedPercent() (float64, error) {
+	used, usedErr := g.UsedMemory()
+	total, totalErr := g.TotalMemory()
+	return math.Round(10000*float64(used)/float64(total)) / 100, cmp.Or(usedErr, totalErr)
+}
+
+// processCount agrees with gpu_processes, which has no rows of a GPU that is not sound.
+func (g gpuRow) processCount() (int, error) {
+	if err := g.verdict().Err(); err != nil {
+		return 0, err
+	}
+	processes, err := g.Processes()
+	return len(processes), err
+}
+
+const errOwnMemory column.Absence = "the GPU has memory of its own"
+
+func (g gpuRow) hostMemory() (int64, error) {
+	if err := g.Reach(); err != nil {
+		return 0, err
+	}
+	if _, err := g.TotalMemory(); !errors.Is(err, nvml.ErrNotOffered) {
+		return 0, errOwnMemory
+	}
+	return lookUp(g.reading, localQuestion{"the available memory in", g.reading.procRoot()}, func() (int64, error) {
+		return proc.AvailableMemory(g.reading.procRoot())
+	})
+}
+
+func claimedColumn[R any](uuid func(R) (string, error)) column.Column[R] {
+	return column.Boolean("claimed", "A job of gpusql exec --gpus holds it.", func(r R) (bool, error) {
+		name, err := uuid(r)
+		if err != nil {
+			return false, err
+		}
+		return claim.Held(name)
+	}).With(table.Volatile).Examined(column.Never)
 }
 
 // hasMemory is a GPU or a MIG slice.

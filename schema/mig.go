@@ -20,6 +20,7 @@ func migTable() definition {
 		totalBytesColumn[*nvml.GPU](),
 		usedBytesColumn[*nvml.GPU](),
 		freeBytesColumn[*nvml.GPU](),
+		claimedColumn((*nvml.GPU).UUID),
 	)
 	t := cs.Table("mig_devices", table.NeedsNVML|table.Recorded|table.Compared, "A row per MIG slice.")
 	return manyPerGPU(t, cs, func(_ *liveReading, g *nvml.GPU) ([]*nvml.GPU, error) { return g.Slices() })

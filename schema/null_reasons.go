@@ -3,7 +3,8 @@
 // each column in which a call failed or gave an impossible value.
 //
 // It scans those tables whole and keeps only their reasons. So in one statement
-// it explains the very reading that they show.
+// it explains the very reading that they show. It waits for no window, so for
+// gpu_activity it has the reasons that hold for any, such as a lack of counters.
 //
 //	SELECT reason FROM gpu_null_reasons WHERE column_name = 'fan_percent';
 //	SELECT gpu_index, table_name, reason FROM gpu_null_reasons WHERE column_name IS NULL;
@@ -45,7 +46,11 @@ func nullReasonsTable() definition {
 			if def.shape == 0 {
 				continue
 			}
-			found, err := def.live(r, table.Request{Columns: table.AllColumns &^ def.With(table.Hidden|table.Secret)})
+			scan := def.live
+			if def.reasons != nil {
+				scan = def.reasons
+			}
+			found, err := scan(r, table.Request{Columns: table.AllColumns &^ def.With(table.Hidden|table.Secret)})
 			if err != nil {
 				return f, err
 			}
@@ -59,7 +64,7 @@ func nullReasonsTable() definition {
 		return f, nil
 	}
 	t := cs.Table("gpu_null_reasons", table.NeedsNVML|table.Recorded,
-		"A row per NULL in gpus and gpu_metrics, and per thing that NVML's lists lack, with its cause.")
+		"A row per NULL in gpus, gpu_metrics and gpu_activity, and per thing that NVML's lists lack, with its cause.")
 	return definition{Table: t, live: scan}
 }
 

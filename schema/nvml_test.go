@@ -284,9 +284,11 @@ func TestExamMakesEveryOrdinaryCall(t *testing.T) {
 		scan(t, source, "gpus", "status")
 		m.Calls()
 		for _, name := range nvmlTables() {
-			scan(t, source, name, "*")
+			if !declared().tables[name].Is(table.Slow) {
+				scan(t, source, name, "*")
+			}
 		}
-		if late := slices.DeleteFunc(m.Calls(), outsideExam.MatchString); len(late) > 0 {
+		if late := slices.DeleteFunc(slices.DeleteFunc(m.Calls(), outsideExam.MatchString), outsideHealth.MatchString); len(late) > 0 {
 			t.Errorf("%s: %q", machine, late)
 		}
 	}

@@ -1,19 +1,21 @@
 // gpu_occupancy(ordinal, block_size, registers_per_thread, shared_memory_bytes)
-// tells how many blocks of a launch fit on one multiprocessor. It works from the
-// attributes table, so it answers for snapshots too.
+// tells how many blocks of a launch fit on one multiprocessor. For a device it works
+// from the attributes table, so it answers for snapshots too. A capability or a model's
+// name may stand for the device, and then no machine is needed.
 //
 //	SELECT active_blocks, limited_by FROM gpu_occupancy(0, 256, 64, 16384);
 //	SELECT value, occupancy_percent FROM json_each('[128,256,512]'), gpu_occupancy(0, value, 96);
+//	SELECT active_blocks FROM gpu_occupancy('sm_80', 256, 64);
 
 package schema
 
 import (
 	"context"
 	"fmt"
+	"hash/fnv"
 	"math"
 	"strings"
 
-	"github.com/gpusql/gpusql/cudasrc"
 	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/table"
 )
@@ -42,7 +44,7 @@ func occupancyTable() definition {
 		column.Text("limited_by",
 			"What sets the limit, one or more of block_size, warps, registers, shared_memory and blocks.",
 			func(o occupancy) (string, error) { return o.limitedBy, o.unknown }),
-		argument("ordinal", "", "Argument 1: the CUDA device."),
+		argument("ordinal", "", "Argument 1: the CUDA device; or a capability such as 'sm_80', or a model such as 'A100'."),
 		argument("block_size", "threads", "Argument 2: threads in a block."),
 		argument("registers_per_thread", "registers", "Argument 3, optional: as nvcc --resource-usage prints it."),
 		argument("shared_memory_bytes", "bytes", "Argument 4, optional: static plus dynamic, per block, taking the kernel to have opted in to it."),
@@ -51,66 +53,39 @@ func occupancyTable() definition {
 		"A table-valued function: how full a launch makes a multiprocessor. NULL outside capabilities 5.0 to 12.1.")
 	first := t.Index("ordinal")
 	scan := func(ctx context.Context, r *reading, request table.Request) ([]table.Row, error) {
-		args, least := [4]int{-1, -1, 0, 0}, [4]int64{0, 1, 0, 0}
+		var target table.Value
+		args, least := [3]int{-1, 0, 0}, [3]int64{1, 0, 0}
 		for _, c := range request.Equal {
-			if c.Value.Type() == table.Null {
+			at := c.Column - first - 1
+			n, whole := wholeNumber(c.Value)
+			switch {
+			case c.Value.Type() == table.Null:
 				return nil, nil // as in any comparison with NULL
+			case at < 0:
+				target = c.Value
+			case !whole || n < least[at]:
+				return nil, fmt.Errorf("gpu_occupancy: %s must be a whole number from %d up, not %.40q",
+					cs[c.Column].Name, least[at], c.Value)
+			default:
+				args[at] = int(min(n, math.MaxInt32))
 			}
-			n, ok := wholeNumber(c.Value)
-			if !ok || n < least[c.Column-first] {
-				return nil, fmt.Errorf("gpu_occupancy: %s must be a whole number from %d up, not %.40q", cs[c.Column].Name, least[c.Column-first], c.Value)
-			}
-			args[c.Column-first] = int(min(n, math.MaxInt32))
 		}
-		if args[0] < 0 || args[1] < 0 {
+		if target.Type() == table.Null || args[0] < 0 {
 			return nil, fmt.Errorf("%s needs ordinal and block_size, as in %[1]s(0, 256)", t.Name)
 		}
-		limits, err := r.limits.At(int64(args[0])).Get(func() (multiprocessorLimits, error) { return readLimits(ctx, r, int64(args[0])) })
+		limits, err := limitsOf(ctx, r, target)
 		if err != nil {
 			return nil, err
 		}
-		var id int64 // under OR, SQLite takes rows with one id for the same row
-		for _, arg := range args {
-			id = (id ^ int64(arg)) * 0x100000001b3
-		}
-		row := cs.Row(limits.fit(launch{args[1], args[2], args[3]}), id, request.Columns, nil)
+		id := fnv.New64a() // under OR, SQLite takes rows with one id for the same row
+		fmt.Fprint(id, args, target)
+		row := cs.Row(limits.fit(launch{args[0], args[1], args[2]}), int64(id.Sum64()), request.Columns, nil)
 		for _, c := range request.Equal {
 			row.Values[c.Column] = c.Value
 		}
 		return []table.Row{row}, nil
 	}
 	return definition{Table: t, derived: scan}
-}
-
-// multiprocessorLimits is the zero value for a device that we cannot work out.
-type multiprocessorLimits struct {
-	capability
-	warpSize, threadsPerBlock, threads, blocks          int
-	registersPerBlock, registers                        int
-	sharedPerBlock, sharedOptin, sharedReserved, shared int
-}
-
-func readLimits(ctx context.Context, r *reading, ordinal int64) (multiprocessorLimits, error) {
-	var m multiprocessorLimits
-	for _, a := range []struct {
-		id    cudasrc.Attribute
-		field *int
-		least int64
-	}{
-		{attrComputeMajor, &m.major, 5}, {attrComputeMinor, &m.minor, 0},
-		{attrWarpSize, &m.warpSize, 1}, {attrMaxThreadsPerBlock, &m.threadsPerBlock, 1},
-		{attrThreadsPerSM, &m.threads, 1}, {attrBlocksPerSM, &m.blocks, 1},
-		{attrRegistersPerBlock, &m.registersPerBlock, 1}, {attrRegistersPerSM, &m.registers, 1},
-		{attrSharedPerBlock, &m.sharedPerBlock, 1}, {attrSharedPerBlockOptin, &m.sharedOptin, 0},
-		{attrReservedSharedPerBlock, &m.sharedReserved, 0}, {attrSharedPerSM, &m.shared, 1},
-	} {
-		v, err := r.attribute(ctx, ordinal, a.id)
-		if err != nil || v.Type() != table.Integer || v.Int() < a.least || v.Int() > math.MaxInt32 {
-			return multiprocessorLimits{}, err
-		}
-		*a.field = int(v.Int())
-	}
-	return m, nil
 }
 
 func roundUp(n, step int) int { return (n + step - 1) / step * step }

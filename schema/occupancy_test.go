@@ -46,6 +46,8 @@ func TestOccupancyArguments(t *testing.T) {
 		"0 256 32 232449": "0 shared_memory", "0 256 32 9000000000000000": "0 shared_memory", "0 256 32": "8 warps,registers",
 		"0": "needs ordinal and block_size", "0 0": "block_size must be", "0 1.5": "block_size must be", "0 x": "block_size must be",
 		"0 256 -1": "registers_per_thread must be", "0 256 0 -1": "shared_memory_bytes must be", "1 256": "no CUDA device has ordinal 1",
+		"sm_86 256": "6 warps", "SM_90a 256": "8 warps", "a100 256": "8 warps", "A10 256": "6 warps", "T4 256": "4 warps",
+		"GeForce 256": "several capabilities", "A1 256": "a name in gpu_specs", "8.6 256": "such as 'sm_80'", "-1 256": "ordinal must be",
 	} {
 		if got := occupancyOf(t, played().Read(), strings.Fields(args)...); !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", args, got, want)
@@ -77,8 +79,10 @@ func TestOccupancyMatchesNVIDIAsCalculator(t *testing.T) {
 		reading := played().Read()
 		for _, line := range lines[1:] {
 			c := strings.Fields(line)
-			if got := occupancyOf(t, reading, "0", c[0], c[1], c[2]); !strings.HasPrefix(got, c[3]+" ") {
-				t.Fatalf("limits %s, launch and blocks %s: got %s", lines[0], line, got)
+			for _, target := range []string{"0", "sm_" + strings.Join(strings.Fields(lines[0])[:2], "")} {
+				if got := occupancyOf(t, reading, target, c[0], c[1], c[2]); !strings.HasPrefix(got, c[3]+" ") {
+					t.Fatalf("%s with limits %s, launch and blocks %s: got %s", target, lines[0], line, got)
+				}
 			}
 		}
 	}

@@ -57,7 +57,13 @@ func processesTable() definition {
 	} {
 		cs = append(cs, c.Examined(column.Never))
 	}
-	cs = append(cs, column.Text("mig_uuid", "The MIG slice that it runs on.", processRow.sliceUUID))
+	cs = append(cs,
+		column.Text("mig_uuid", "The MIG slice that it runs on.", processRow.sliceUUID),
+		column.Integer("utilization_percent", "percent", "Share of the last second in which its kernels ran; NULL under MIG.",
+			func(p processRow) (int64, error) { return p.on.ProcessUtilization(p.PID) }).Examined(column.Never),
+		column.Text("executable", "The path of its program. Only root can see that of another user's process.",
+			local(func(p proc.Process) string { return p.Executable })).Examined(column.Never),
+	)
 	t := cs.Table("gpu_processes", table.NeedsNVML|table.Recorded,
 		"A row per process and GPU: who uses it, from which container or job.")
 	return manyPerGPU(t, cs, func(r *liveReading, g *nvml.GPU) ([]processRow, error) {

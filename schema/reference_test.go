@@ -88,7 +88,7 @@ func TestEarlyListsAreCurrent(t *testing.T) {
 		for _, name := range regexp.MustCompile(`gpusql_(\w+)`).FindAllStringSubmatch(testenv.Read(t, file), -1) {
 			needs |= declared().tables[name[1]].Traits & (table.NeedsCUDA | table.NeedsNVML)
 		}
-		if needs == table.NeedsNVML {
+		if needs&table.NeedsNVML != 0 {
 			nvmlQueries += strings.TrimSuffix(filepath.Base(file), ".sql") + " "
 		}
 	}

@@ -61,9 +61,15 @@ func (p *replay) scan(_ context.Context, def definition, request table.Request) 
 		}
 		return nil, nil, &gap.HostError{Err: err}
 	}
+	// A recording has one answer, whatever the arguments.
+	differs := func(row table.Row) func(table.Constraint) bool {
+		return func(c table.Constraint) bool {
+			return def.Columns[c.Column].Is(table.Key) && row.Values[c.Column] != c.Value
+		}
+	}
 	var rows []table.Row
 	for _, row := range recording.Rows {
-		if !slices.ContainsFunc(request.Equal, func(c table.Constraint) bool { return row.Values[c.Column] != c.Value }) {
+		if !slices.ContainsFunc(request.Equal, differs(row)) {
 			rows = append(rows, table.Row{ID: row.ID, Values: slices.Clone(row.Values)})
 		}
 	}

@@ -24,6 +24,12 @@ type definition struct {
 	live    liveScan
 	derived func(context.Context, *reading, table.Request) ([]table.Row, error)
 
+	// check, if set, judges a request's arguments on any source. It reports false if they can match no row.
+	check func(table.Request) (bool, error)
+	// prepare, if set, comes before each live scan, and has its context.
+	prepare func(context.Context, *liveReading, table.Request)
+	// reasons, if set, stands in for a slow live scan when only the reasons for NULLs are wanted.
+	reasons liveScan
 	// exam makes those of the table's NVML calls that belong to an exam.
 	exam func(column.Exam, *nvml.GPU)
 	// shape is set for a table that reads its values from NVML's GPUs.
@@ -68,6 +74,8 @@ func declare() *declarations {
 		eventsTable(),
 		xidCodesTable(),
 		pciLinksTable(),
+		activityTable(),
+		specsTable(),
 	}
 	for _, t := range d.ordered {
 		d.schema.Tables = append(d.schema.Tables, t.Table)
@@ -98,6 +106,11 @@ func (r *reading) Scan(ctx context.Context, request table.Request) ([]table.Row,
 	for _, c := range request.Equal {
 		if c.Column < 0 || c.Column >= len(def.Columns) || !def.Columns[c.Column].Is(table.Key|table.Argument) {
 			return nil, fmt.Errorf("column %d of %s is no key", c.Column, def.Name)
+		}
+	}
+	if def.check != nil {
+		if possible, err := def.check(request); !possible {
+			return nil, err
 		}
 	}
 	if def.derived != nil {

@@ -14,19 +14,17 @@ type gaps struct {
 func (s *Shell) tellOfGaps() {
 	for _, sentence := range gap.Describe(s.gaps.found) {
 		s.gaps.seen = true
-		if !s.gaps.told[sentence] || s.out.frame != nil {
-			s.warn("gpusql: %s", sentence)
-		}
-		if s.gaps.told != nil {
-			s.gaps.told[sentence] = true
-		}
+		s.tell(sentence)
 	}
 	s.gaps.found = nil
 }
 
-// tellOnce keeps repeated work from repeating its warnings, until the function that it returns is called.
-func (s *Shell) tellOnce() (end func()) {
-	earlier := s.gaps.told
-	s.gaps.told = map[string]bool{}
-	return func() { s.gaps.told = earlier }
+// tell warns, but only once while work is repeated.
+func (s *Shell) tell(sentence string) {
+	if !s.gaps.told[sentence] || s.out.frame != nil {
+		s.warn("gpusql: %s", sentence)
+	}
+	if s.gaps.told != nil {
+		s.gaps.told[sentence] = true
+	}
 }

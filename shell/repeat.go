@@ -9,9 +9,25 @@ import (
 
 	"github.com/gpusql/gpusql/internal/interval"
 	"github.com/gpusql/gpusql/internal/render"
+	"github.com/gpusql/gpusql/internal/series"
 	"github.com/gpusql/gpusql/internal/wire"
 	"github.com/gpusql/gpusql/schema/table"
 )
+
+// beginRepeating makes the readings a series, and keeps them from repeating
+// their warnings, until the function that it returns is called.
+func (s *Shell) beginRepeating() (end func()) {
+	told, outer := s.gaps.told, s.series
+	s.gaps.told = map[string]bool{}
+	if outer != nil {
+		return func() { s.gaps.told = told }
+	}
+	s.series = new(series.Series)
+	return func() {
+		s.series.End()
+		s.gaps.told, s.series = told, nil
+	}
+}
 
 // Watch repeats work until it fails or ctx ends. A table on a terminal is
 // redrawn in place; anything else is appended, with one header. A worker's crash
@@ -19,7 +35,7 @@ import (
 func (s *Shell) Watch(ctx context.Context, period time.Duration, work func() error) error {
 	header := s.out.settings.Header
 	defer func() { s.out.settings.Header = header }()
-	defer s.tellOnce()()
+	defer s.beginRepeating()()
 	round := func() (done bool, err error) {
 		err = work()
 		if errors.Is(err, wire.ErrWorkerDied) || errors.Is(err, wire.ErrReadingLost) {
@@ -51,7 +67,7 @@ func (s *Shell) Watch(ctx context.Context, period time.Duration, work func() err
 
 // Wait runs a script at an interval until [Shell.Holds] is true of it, it fails, or ctx ends.
 func (s *Shell) Wait(ctx context.Context, period time.Duration, source Script) error {
-	defer s.tellOnce()()
+	defer s.beginRepeating()()
 	return interval.Every(ctx, period, func() (bool, error) {
 		holds, err := s.Holds(ctx, source)
 		return !holds, err

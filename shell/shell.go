@@ -13,7 +13,9 @@ import (
 	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/lazy"
 	"github.com/gpusql/gpusql/internal/render"
+	"github.com/gpusql/gpusql/internal/scope"
 	"github.com/gpusql/gpusql/internal/script"
+	"github.com/gpusql/gpusql/internal/series"
 	"github.com/gpusql/gpusql/internal/sqlite"
 	"github.com/gpusql/gpusql/schema"
 	"github.com/gpusql/gpusql/schema/table"
@@ -55,6 +57,7 @@ type Shell struct {
 	depth  int    // of .read and .run
 	last   string // the last statement, for .watch
 	gaps   gaps
+	series *series.Series // set while work is repeated
 
 	// observe, if set, takes results in place of the output.
 	observe func(columns []string) sink
@@ -84,7 +87,10 @@ func New(config Config) (s *Shell, err error) {
 			source = schema.Live()
 		}
 		s.config.Schema = source.Schema()
-		s.config.Attach = func(conn *sqlite.Conn) error { return vtab.Attach(conn, gap.Noting(source, &s.gaps.found)) }
+		source = scope.Source(source, func(ctx context.Context) context.Context {
+			return series.With(gap.Collect(ctx, &s.gaps.found), s.series)
+		})
+		s.config.Attach = func(conn *sqlite.Conn) error { return vtab.Attach(conn, source) }
 	}
 	if err := s.open(config.Database, config.ReadOnly); err != nil {
 		return nil, err
@@ -193,6 +199,9 @@ func (s *Shell) statement(ctx context.Context, sql string) error {
 		return err
 	}
 	defer stmt.Close()
+	if stmt.Older {
+		s.tell(sqlite.OlderMeaning)
+	}
 	if err := s.params.bind(stmt); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpusql/gpusql/cmd/internal/cli"
 	"github.com/gpusql/gpusql/cmd/internal/exit"
+	"github.com/gpusql/gpusql/cmd/internal/machine"
 	"github.com/gpusql/gpusql/internal/render"
 	"github.com/gpusql/gpusql/schema/table"
 	"github.com/gpusql/gpusql/shell"
@@ -64,8 +65,8 @@ func checkResult(rows int, err error) error {
 
 // checkMachine is the bare check. wanted is the number of GPUs, or -1 for any.
 func (o *options) checkMachine(ctx context.Context, s *shell.Shell, wanted int) error {
-	g := gate{ctx: ctx, schema: o.shell.Source.Schema(), reading: o.shell.Source.Read()}
-	defer g.reading.Close()
+	g := gate{ctx, machine.NewLook(o.shell.Source)}
+	defer g.look.End()
 	failures, err := g.run(wanted)
 	if err != nil {
 		return err
@@ -79,27 +80,12 @@ func (o *options) checkMachine(ctx context.Context, s *shell.Shell, wanted int) 
 
 // gate reads several tables in one reading, so that a hung GPU is waited for once.
 type gate struct {
-	ctx     context.Context
-	schema  table.Schema
-	reading table.Reading
+	ctx  context.Context
+	look machine.Look
 }
 
-// scan returns the named columns of a table's rows.
-func (g gate) scan(name string, columns ...string) (picked [][]table.Value, err error) {
-	t, _ := g.schema.Table(name)
-	request := table.Request{Table: name}
-	for _, column := range columns {
-		request.Columns |= table.Only(t.Index(column))
-	}
-	rows, err := g.reading.Scan(g.ctx, request)
-	for _, row := range rows {
-		values := make([]table.Value, len(columns))
-		for i, column := range columns {
-			values[i] = row.Values[t.Index(column)]
-		}
-		picked = append(picked, values)
-	}
-	return picked, err
+func (g gate) scan(name string, columns ...string) ([][]table.Value, error) {
+	return g.look.Rows(g.ctx, name, columns...)
 }
 
 func machineFailure(rule, format string, args ...any) []table.Value {

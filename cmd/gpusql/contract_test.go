@@ -166,10 +166,10 @@ func TestGoDriversGuardASnapshotFile(t *testing.T) {
 
 // everyTable selects all that a snapshot keeps, except what differs between two readings.
 func everyTable() (queries []string) {
-	for _, t := range snapshot.Recordable(schema.Live().Schema()) {
+	for _, t := range snapshot.Usual(schema.Live().Schema()) {
 		var columns []string
 		for _, c := range t.Columns {
-			if !c.Is(table.Hidden) && c.Name != "read_at" && c.Name != "source" {
+			if !c.Is(table.Hidden) && c.Name != "read_at" && c.Name != "source" && c.Name != "host_memory_available_bytes" {
 				columns = append(columns, c.Name)
 			}
 		}
@@ -196,6 +196,9 @@ func TestNoMissingSymbolCrashes(t *testing.T) {
 		env := testenv.NewMachine(t, "mig", "without = "+symbol, "nvmlDeviceGetCount_v2 = 2", "nvmlDeviceGetNvLinkState * 0 = 1").Env()
 		// A snapshot tries every table, and tells of each failure. Each must be the driver's own error.
 		result := try(command(t, env, "snapshot", filepath.Join(t.TempDir(), "machine.db")))
+		if strings.Contains(symbol, "Gpm") {
+			result = try(command(t, env, "SELECT * FROM gpu_activity(0.1)"))
+		}
 		if result.code != 0 || strings.Count(result.stderr, "\n") != len(driversOwn.FindAllString(result.stderr, -1)) {
 			t.Errorf("without %s: %+v", symbol, result)
 		}

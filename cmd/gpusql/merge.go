@@ -25,12 +25,17 @@ cannot be read is named and passed over, and the exit code is then 1.`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			ctx, stop := cli.Interruptible(true)
 			defer stop()
-			return machine.WriteSnapshots(ctx, args[0], func(w *snapshot.Writer) error { return merge(ctx, w, args[0], args[1:]) })
+			file, err := machine.CreateSnapshots(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			return merge(ctx, file, args[0], args[1:])
 		},
 	}
 }
 
-func merge(ctx context.Context, w *snapshot.Writer, out string, inputs []string) error {
+func merge(ctx context.Context, file *machine.Output, out string, inputs []string) error {
 	var progress cli.Progress
 	var total int64
 	defer func() { progress.Done("%s: %s added", out, plural(total, "snapshot")) }()
@@ -40,20 +45,13 @@ func merge(ctx context.Context, w *snapshot.Writer, out string, inputs []string)
 		if sameFile(input, out) { // as after `merge all.db *.db`
 			continue
 		}
-		var added int64
-		uri, err := machine.URI(input, false)
-		if err != nil {
-			err = &snapshot.InputError{Err: err}
-		} else {
-			added, err = w.Merge(ctx, uri)
-		}
+		added, err := mergeOne(ctx, file, input)
 		switch _, bad := errors.AsType[*snapshot.InputError](err); {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case bad:
 			refused++
-			progress.Clear()
-			cli.Warn("gpusql: %s: %v", input, err)
+			progress.Warn("gpusql: %s: %v", input, err)
 		case err != nil:
 			return fmt.Errorf("%s: while adding %s: %w", out, input, err)
 		default:
@@ -64,6 +62,21 @@ func merge(ctx context.Context, w *snapshot.Writer, out string, inputs []string)
 		return fmt.Errorf("%d of %s could not be merged, and %s added to %s", refused, plural(len(inputs), "file"), plural(total, "snapshot"), out)
 	}
 	return nil
+}
+
+// mergeOne bounds only the wait for the locks, and not the work.
+func mergeOne(ctx context.Context, file *machine.Output, input string) (added int64, err error) {
+	uri, err := machine.URI(input, false)
+	if err != nil {
+		return 0, &snapshot.InputError{Err: err}
+	}
+	patience, cancel := context.WithTimeout(ctx, machine.LockPatience)
+	defer cancel()
+	err = machine.Patiently(patience, func() (err error) {
+		added, err = file.Merge(ctx, uri)
+		return err
+	})
+	return added, err
 }
 
 func sameFile(a, b string) bool {

@@ -23,7 +23,8 @@ func newRun() *cobra.Command {
 		Use:   "run [NAME]",
 		Short: "Run a built-in query, or list them",
 		Example: `  gpusql run overview
-  CUDA_VISIBLE_DEVICES=$(gpusql run free-gpus --param count=2) && export CUDA_VISIBLE_DEVICES
+  gpusql run efficiency --watch 1s
+  gpusql run compare --param a=H200 --param b=B200
   gpusql run topo --show`,
 		Args: cli.Arguments(0, 1),
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {

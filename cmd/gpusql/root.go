@@ -45,7 +45,7 @@ out of time; 130 interrupted.`,
 	// Building the subcommands takes 5% of a quick query, and plain SQL needs none.
 	root.CompletionOptions.DisableDefaultCmd = plainSQL
 	if !plainSQL {
-		root.AddCommand(newRun(), newCheck(), newWait(), newSnapshot(), newMerge(), newDiff(), newWorker())
+		root.AddCommand(newRun(), newCheck(), newWait(), newExec(), newSnapshot(), newMerge(), newDiff(), newWorker())
 	}
 	return root
 }

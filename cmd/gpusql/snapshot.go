@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/gpusql/gpusql/cmd/internal/machine"
 	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/interval"
+	"github.com/gpusql/gpusql/internal/series"
 	"github.com/gpusql/gpusql/internal/snapshot"
 	"github.com/gpusql/gpusql/internal/suggest"
 	"github.com/gpusql/gpusql/schema/table"
@@ -55,7 +55,7 @@ if need be. --from FILE plays a snapshot back, and --db FILE shows them all.`,
 	r.addMachineFlags(c)
 	c.Flags().Var(&r.every, "every", "record a series at this interval, until Ctrl-C or --count")
 	c.Flags().IntVar(&r.count, "count", 0, "with --every, stop after `N` snapshots")
-	c.Flags().StringSliceVar(&r.tables, "tables", nil, "record only these `TABLES`, with commas between (default: all)")
+	c.Flags().StringSliceVar(&r.tables, "tables", nil, "record only these `TABLES`, with commas between (default: all but gpu_activity)")
 	c.Flags().BoolVar(&r.commands, "commands", false, "record processes' command lines too, which may hold secrets")
 	return c
 }
@@ -91,26 +91,31 @@ func (r *recorder) record(path string) error {
 	if err != nil {
 		return err
 	}
+	var readings series.Series
+	defer readings.End()
+	if r.every > 0 {
+		ctx = series.With(ctx, &readings)
+	}
 	var progress cli.Progress
+	file, err := machine.NewRecorder(ctx, path, 0, progress.Warn)
+	if err != nil {
+		return err
+	}
 	taken := 0
-	err = machine.WriteSnapshots(ctx, path, func(w *snapshot.Writer) error {
-		return interval.Every(ctx, time.Duration(r.every), func() (bool, error) {
-			s, err := snapshot.Take(ctx, source, tables, r.commands)
-			if err != nil {
-				return false, err
-			}
-			if _, err := w.Append(context.WithoutCancel(ctx), s); err != nil {
-				return false, fmt.Errorf("%s: %w", path, err)
-			}
-			r.warnOfFailures(&progress, tables, s)
-			taken++
-			progress.Show("%s recorded; Ctrl-C ends", plural(taken, "snapshot"))
-			return taken != r.count, nil
-		})
+	err = interval.Every(ctx, time.Duration(r.every), func() (bool, error) {
+		s, err := snapshot.Take(ctx, source, tables, r.commands)
+		if err != nil {
+			return false, err
+		}
+		r.warnOfFailures(&progress, tables, s)
+		taken++
+		progress.Show("%s recorded; Ctrl-C ends", plural(taken, "snapshot"))
+		return file.Add(s) && taken != r.count, nil
 	})
-	progress.Done("%s: %s added", path, plural(taken, "snapshot"))
-	if errors.Is(err, context.Canceled) && r.count == 0 { // the way to end an open series
-		return nil
+	added, writeErr := file.Close(ctx)
+	progress.Done("%s: %s added", path, plural(added, "snapshot"))
+	if writeErr != nil || errors.Is(err, context.Canceled) && r.count == 0 { // Ctrl-C is the way to end an open series
+		return writeErr
 	}
 	return err
 }
@@ -126,8 +131,7 @@ func (r *recorder) warnOfFailures(progress *cli.Progress, tables []table.Table, 
 		for _, warning := range warnings {
 			if !r.warned[warning] {
 				r.warned[warning] = true
-				progress.Clear()
-				cli.Warn("gpusql: %s", warning)
+				progress.Warn("gpusql: %s", warning)
 			}
 		}
 	}

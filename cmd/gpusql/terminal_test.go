@@ -35,9 +35,15 @@ func (s *terminal) Write(p []byte) (int, error) {
 
 func openTerminal(t *testing.T, columns uint16, env []string, args ...string) *terminal {
 	t.Helper()
-	s := &terminal{t: t, process: command(t, slices.Concat(os.Environ(), []string{"XDG_STATE_HOME=" + t.TempDir(), "TERM=xterm", "NO_COLOR=1", "GPUSQL_FROM=demo"}, env), args...)}
+	usual := []string{"XDG_STATE_HOME=" + t.TempDir(), "TERM=xterm", "NO_COLOR=1", "GPUSQL_FROM=demo"}
+	return onTerminal(t, command(t, slices.Concat(os.Environ(), usual, env), args...), columns, 24)
+}
+
+func onTerminal(t *testing.T, process *exec.Cmd, columns, rows uint16) *terminal {
+	t.Helper()
+	s := &terminal{t: t, process: process}
 	var err error
-	s.pty, err = pty.StartWithSize(s.process, &pty.Winsize{Cols: columns, Rows: 24})
+	s.pty, err = pty.StartWithSize(s.process, &pty.Winsize{Cols: columns, Rows: rows})
 	testenv.Must(t, err)
 	t.Cleanup(func() { _, _, _ = s.process.Process.Kill(), s.process.Wait(), s.pty.Close() })
 	go func() { _, _ = io.Copy(s, s.pty) }()
@@ -110,7 +116,7 @@ func TestShellCompletes(t *testing.T) {
 		"SEL": "SELECT", "select 1 from gpus wher": "gpus where", ".desc": ".describe", ".mode mark": "markdown", ".run cuda-": "cuda-archs",
 		"SELECT * FROM gpu_met": "gpu_metrics", "SELECT * FROM exp": "experiments", "SELECT format_b": "format_bytes(",
 		"SELECT 1 FROM experiments AS e, gpus WHERE e.": "e.learning_rate", "SELECT 1 FROM gpus g JOIN gpu_metrics m ON m.pow": "m.power_watts",
-		"SELECT m.tempe FROM gpu_metrics m" + strings.Repeat("\x02", 19): "m.temperature_celsius FROM", "SELECT gpu_attribute(0, 'warp": "'warp_size",
+		"SELECT m.temperature_c FROM gpu_metrics m" + strings.Repeat("\x02", 19): "m.temperature_celsius FROM", "SELECT gpu_attribute(0, 'warp": "'warp_size",
 	} {
 		s.send(typed + "#")
 		s.await("#")

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/gpusql/gpusql/internal/scope"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -89,26 +90,8 @@ func (g Gap) describe(columns int) string {
 }
 
 // Noting returns a source that adds the gaps of all its readings to a list.
-func Noting(source table.Source, gaps *[]Gap) table.Source { return noting{source, gaps} }
-
-type noting struct {
-	table.Source
-	gaps *[]Gap
-}
-
-func (n noting) Read() table.Reading { return notingReading{n.Source.Read(), n.gaps} }
-
-type notingReading struct {
-	table.Reading
-	gaps *[]Gap
-}
-
-func (n notingReading) Scan(ctx context.Context, request table.Request) ([]table.Row, error) {
-	return n.Reading.Scan(Collect(ctx, n.gaps), request)
-}
-
-func (n notingReading) Call(ctx context.Context, function string, args []table.Value) (table.Value, error) {
-	return n.Reading.Call(Collect(ctx, n.gaps), function, args)
+func Noting(source table.Source, gaps *[]Gap) table.Source {
+	return scope.Source(source, func(ctx context.Context) context.Context { return Collect(ctx, gaps) })
 }
 
 // HostError says that one of the host's own files, such as its log, could not be

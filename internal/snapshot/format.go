@@ -226,8 +226,7 @@ func upgrade(ctx context.Context, q querier, tables []table.Table) error {
 			}
 		}
 	}
-	if script.Len() > 0 {
-		_, err = q.ExecContext(ctx, script.String())
-	}
+	script.WriteString("CREATE INDEX IF NOT EXISTS snapshots_by_host ON snapshots (host, taken_at)")
+	_, err = q.ExecContext(ctx, script.String())
 	return err
 }

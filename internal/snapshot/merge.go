@@ -21,14 +21,19 @@ func (e *InputError) Unwrap() error { return e.Err }
 // Merge adds, in one transaction, the snapshots of the file at uri that this one
 // lacks, and returns their number. The rows never leave SQLite.
 func (w *Writer) Merge(ctx context.Context, uri string) (added int64, err error) {
-	if _, err := w.conn.ExecContext(ctx, "ATTACH ? AS input", uri); err != nil {
-		return 0, &InputError{err}
-	}
+	attached := false
 	defer func() {
-		_, detachErr := w.conn.ExecContext(context.WithoutCancel(ctx), "DETACH input")
-		err = errors.Join(err, detachErr)
+		if attached {
+			_, detachErr := w.conn.ExecContext(context.WithoutCancel(ctx), "DETACH input")
+			err = errors.Join(err, detachErr)
+		}
 	}()
 	err = w.write(ctx, func() error {
+		// Attached only now, or the input would be locked for writing too.
+		if _, err := w.conn.ExecContext(ctx, "ATTACH ? AS input", uri); err != nil {
+			return &InputError{err}
+		}
+		attached = true
 		input, tables, err := w.examineInput(ctx)
 		if err != nil {
 			return &InputError{err}
@@ -87,12 +92,16 @@ func newerInput(what string) error {
 }
 
 func (w *Writer) copyInput(ctx context.Context, input *layout, tables []table.Table) (added int64, err error) {
+	last, err := w.lastID(ctx)
+	if err != nil {
+		return 0, err
+	}
 	_, err = w.conn.ExecContext(ctx, `
 		CREATE TEMP TABLE IF NOT EXISTS renumber (old INTEGER PRIMARY KEY, new INTEGER);
 		DELETE FROM temp.renumber;
 		INSERT INTO temp.renumber
-		SELECT snapshot_id, (SELECT coalesce(max(snapshot_id), 0) FROM main.snapshots) + row_number() OVER (ORDER BY snapshot_id)
-		FROM input.snapshots AS s WHERE NOT EXISTS (SELECT 1 FROM main.snapshots WHERE snapshot_uuid = +s.snapshot_uuid)`)
+		SELECT snapshot_id, ? + row_number() OVER (ORDER BY snapshot_id)
+		FROM input.snapshots AS s WHERE NOT EXISTS (SELECT 1 FROM main.snapshots WHERE snapshot_uuid = +s.snapshot_uuid)`, last)
 	if err == nil {
 		err = w.conn.QueryRowContext(ctx, "SELECT count(*) FROM temp.renumber").Scan(&added)
 	}

@@ -83,12 +83,7 @@ func (r *Reader) Load(ctx context.Context, e Entry) (*Snapshot, error) {
 			return nil, err
 		}
 		err = each(ctx, r.db, func(values []table.Value) error {
-			for _, v := range values {
-				if budget -= 32; v.Type() == table.Text {
-					budget -= len(v.String())
-				}
-			}
-			if budget < 0 {
+			if budget -= rowSize(values); budget < 0 {
 				return fmt.Errorf("snapshot %d is over the limit of %d MiB", e.ID, maxSnapshotBytes>>20)
 			}
 			rows = append(rows, table.Row{ID: int64(len(rows)), Values: values})

@@ -53,6 +53,25 @@ func (s *Snapshot) Contents() []table.Row {
 	return rows
 }
 
+// Size estimates the bytes that the snapshot takes in memory.
+func (s *Snapshot) Size() (bytes int) {
+	for _, recording := range s.Tables {
+		for _, row := range recording.Rows {
+			bytes += rowSize(row.Values)
+		}
+	}
+	return bytes + 1<<10
+}
+
+func rowSize(values []table.Value) (bytes int) {
+	for _, v := range values {
+		if bytes += 32; v.Type() == table.Text {
+			bytes += len(v.String())
+		}
+	}
+	return bytes
+}
+
 // Recordable returns the tables that a snapshot can hold.
 func Recordable(schema table.Schema) []table.Table {
 	return slices.DeleteFunc(slices.Clone(schema.Tables), func(t table.Table) bool { return !t.Is(table.Recorded) })

@@ -5,9 +5,10 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
-	"github.com/gpusql/gpusql/internal/version"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -55,11 +56,10 @@ func (w *Writer) transact(ctx context.Context, begin string, work func() error) 
 	return err
 }
 
-// write runs work in one transaction, which also creates or upgrades the file.
+// write runs work in one transaction, which also creates or upgrades the file. It takes the whole
+// lock first. Later, SQLite would wait for each page that it spills, and go on without it.
 func (w *Writer) write(ctx context.Context, work func() error) error {
-	// BEGIN IMMEDIATE would lock an attached input too. This no-op locks only the
-	// main file, and waits its turn for it.
-	err := w.transact(ctx, "BEGIN; PRAGMA main.incremental_vacuum(0)", func() error {
+	err := w.transact(ctx, "BEGIN EXCLUSIVE", func() error {
 		if !w.upgraded {
 			if err := upgrade(ctx, w.conn, w.tables); err != nil {
 				return err
@@ -71,27 +71,84 @@ func (w *Writer) write(ctx context.Context, work func() error) error {
 	return err
 }
 
-// Append adds a snapshot and returns its snapshot_id.
-func (w *Writer) Append(ctx context.Context, s *Snapshot) (id int64, err error) {
-	err = w.write(ctx, func() error {
-		err := w.conn.QueryRowContext(ctx,
-			"INSERT INTO main.snapshots ("+list(snapshotsTable.Columns, columnName)+") VALUES (?, ?, ?, ?, ?) RETURNING snapshot_id",
-			s.UUID, s.Host, s.TakenAt, s.Source, version.Number).Scan(&id)
-		if err != nil {
-			return err
-		}
-		for _, t := range w.tables {
-			recording, ok := s.Tables[t.Name]
-			if !ok {
-				continue
+// Append adds snapshots in one transaction. If keep is not 0, it also deletes those of
+// the same hosts that are older than the added ones by more than that.
+func (w *Writer) Append(ctx context.Context, keep time.Duration, snapshots ...*Snapshot) error {
+	return w.write(ctx, func() error {
+		id, err := w.lastID(ctx)
+		for _, s := range snapshots {
+			if id++; err == nil {
+				err = w.add(ctx, id, s)
 			}
-			if err := w.insert(ctx, t, id, recording.Rows); err != nil {
+			if err == nil && keep > 0 {
+				err = w.prune(ctx, s, keep)
+			}
+		}
+		return err
+	})
+}
+
+// lastID returns the highest snapshot_id in any table. A snapshot that was deleted by hand
+// may have left rows behind, which one with the same id would inherit.
+func (w *Writer) lastID(ctx context.Context) (id int64, err error) {
+	highest := "0"
+	for _, t := range w.everyTable() {
+		highest += ", coalesce((SELECT max(snapshot_id) FROM main." + t.Name + "), 0)"
+	}
+	err = w.conn.QueryRowContext(ctx, "SELECT max("+highest+")").Scan(&id)
+	return id, err
+}
+
+func (w *Writer) everyTable() []table.Table {
+	return append(slices.Clone(w.tables), ContentsTable, snapshotsTable)
+}
+
+func (w *Writer) add(ctx context.Context, id int64, s *Snapshot) error {
+	var entry table.Row
+	for _, text := range []string{s.UUID, s.Host, s.TakenAt, s.Source, s.Version} {
+		entry.Values = append(entry.Values, table.TextValue(text))
+	}
+	if err := w.insert(ctx, snapshotsTable, id, []table.Row{entry}); err != nil {
+		return err
+	}
+	for _, t := range w.tables {
+		if rows := s.Tables[t.Name].Rows; len(rows) > 0 {
+			if err := w.insert(ctx, t, id, rows); err != nil {
 				return err
 			}
 		}
-		return w.insert(ctx, ContentsTable, id, s.Contents())
-	})
-	return id, err
+	}
+	return w.insert(ctx, ContentsTable, id, s.Contents())
+}
+
+// prune goes by the snapshot's own time and host, so that a host which has died keeps its last hours.
+func (w *Writer) prune(ctx context.Context, newest *Snapshot, keep time.Duration) error {
+	taken, err := time.Parse(table.TimeFormat, newest.TakenAt)
+	if err != nil {
+		return err
+	}
+	var old string
+	err = w.conn.QueryRowContext(ctx, "SELECT json_group_array(snapshot_id) FROM main.snapshots WHERE host = ? AND taken_at < ?",
+		newest.Host, taken.Add(-keep).Format(table.TimeFormat)).Scan(&old)
+	if err != nil || old == "[]" {
+		return err
+	}
+	// Also from tables that only a later release knows, but never from a user's own.
+	l, err := inspect(ctx, w.conn, "main")
+	names := []string{}
+	if err == nil {
+		err = each(ctx, w.conn, func(row []table.Value) error {
+			names = append(names, row[0].String())
+			return nil
+		}, "SELECT DISTINCT table_name FROM main.snapshot_tables WHERE snapshot_id IN (SELECT value FROM json_each(?))", old)
+	}
+	for _, name := range append(names, ContentsTable.Name, snapshotsTable.Name) {
+		if err == nil && l.has(name, "snapshot_id") {
+			quoted := `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+			_, err = w.conn.ExecContext(ctx, "DELETE FROM main."+quoted+" WHERE snapshot_id IN (SELECT value FROM json_each(?))", old)
+		}
+	}
+	return err
 }
 
 func (w *Writer) insert(ctx context.Context, t table.Table, id int64, rows []table.Row) error {

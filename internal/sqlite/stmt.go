@@ -17,13 +17,14 @@ import (
 
 // Stmt is a prepared statement.
 type Stmt struct {
+	// Older is set if the statement was read as release 0.1 would have: see [Conn.Prepare].
+	Older bool
+
 	conn *Conn
 	stmt *C.sqlite3_stmt
 }
 
-// Prepare compiles the first statement of sql and returns the rest. The
-// statement is nil if sql holds only blanks and comments.
-func (c *Conn) Prepare(sql string) (s *Stmt, rest string, err error) {
+func (c *Conn) prepare(sql string) (s *Stmt, rest string, err error) {
 	text := C.CString(sql)
 	defer C.free(unsafe.Pointer(text))
 	var stmt *C.sqlite3_stmt
@@ -31,7 +32,7 @@ func (c *Conn) Prepare(sql string) (s *Stmt, rest string, err error) {
 	if err := c.check(C.sqlite3_prepare_v2(c.db, text, -1, &stmt, &tail)); err != nil || stmt == nil {
 		return nil, "", err
 	}
-	return &Stmt{c, stmt}, sql[uintptr(unsafe.Pointer(tail))-uintptr(unsafe.Pointer(text)):], nil
+	return &Stmt{conn: c, stmt: stmt}, sql[uintptr(unsafe.Pointer(tail))-uintptr(unsafe.Pointer(text)):], nil
 }
 
 // Close frees the statement.

@@ -15,7 +15,7 @@ enum { WIRE_NULL, WIRE_INTEGER, WIRE_REAL, WIRE_TEXT, WIRE_BLOB };
 
 // The first byte of a message is its kind.
 enum { KIND_HELLO = 'H', KIND_SCAN = 'S', KIND_CALL = 'C', KIND_END = 'X' };
-enum { KIND_ROWS = 'R', KIND_VALUE = 'V', KIND_ERROR = 'E', KIND_BYE = 'B' };
+enum { KIND_ROWS = 'R', KIND_VALUE = 'V', KIND_ERROR = 'E', KIND_WAIT = 'W', KIND_BYE = 'B' };
 
 // A buffer grows as it is written to. If memory runs out, failed stays set.
 typedef struct {

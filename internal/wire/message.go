@@ -24,6 +24,7 @@ const (
 	KindRows   = 'R'
 	KindValue  = 'V'
 	KindError  = 'E'
+	KindWait   = 'W' // worker to host, before an answer: add these nanoseconds to its deadline
 	KindBye    = 'B' // worker to host: it left without starting on any request
 )
 
@@ -31,6 +32,7 @@ const (
 const (
 	flagContinues = 1 << iota
 	flagWantsGaps
+	flagInSeries
 )
 
 // Request is a message from a host.
@@ -43,6 +45,8 @@ type Request struct {
 	Continues bool
 	// WantsGaps asks for the reply's Gaps. The C module has no use for them.
 	WantsGaps bool
+	// InSeries makes a scan part of the host's series, and makes KindEnd end that rather than a reading.
+	InSeries bool
 	// Timeout is the driver's deadline, or 0 for the source's own.
 	Timeout time.Duration
 
@@ -61,6 +65,9 @@ func (r Request) Encode() []byte {
 	}
 	if r.WantsGaps {
 		flags |= flagWantsGaps
+	}
+	if r.InSeries {
+		flags |= flagInSeries
 	}
 	e.Byte(flags)
 	e.Uint64(uint64(r.Timeout))
@@ -85,7 +92,7 @@ func DecodeRequest(message string) (Request, error) {
 	d := NewDecoder(message)
 	r := Request{Kind: d.Byte(), Reading: d.Uint64()}
 	flags := d.Byte()
-	r.Continues, r.WantsGaps = flags&flagContinues != 0, flags&flagWantsGaps != 0
+	r.Continues, r.WantsGaps, r.InSeries = flags&flagContinues != 0, flags&flagWantsGaps != 0, flags&flagInSeries != 0
 	r.Timeout = time.Duration(d.Uint64())
 	switch r.Kind {
 	case KindScan:
@@ -186,6 +193,20 @@ func DecodeReply(message string) (Reply, error) {
 		})
 	}
 	return r, d.Finish()
+}
+
+// EncodeWait returns a message of KindWait.
+func EncodeWait(more time.Duration) []byte {
+	e := Encoder{KindWait}
+	e.Uint64(uint64(more))
+	return e
+}
+
+// DecodeWait reports false for a message of another kind.
+func DecodeWait(message string) (time.Duration, bool) {
+	d := NewDecoder(message)
+	kind, more := d.Byte(), d.Uint64()
+	return time.Duration(more), kind == KindWait && d.Finish() == nil
 }
 
 // ErrTooLarge reports a message of more than MaxMessage bytes.

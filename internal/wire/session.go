@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/gpusql/gpusql/internal/gap"
+	"github.com/gpusql/gpusql/internal/series"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -19,6 +20,7 @@ var ErrWorkerDied = errors.New("the gpusql worker died: the driver crashed, or i
 type Session struct {
 	source   table.Source
 	readings map[uint64]table.Reading
+	series   series.Series
 }
 
 // NewSession returns a session with no open reading.
@@ -28,6 +30,12 @@ func NewSession(source table.Source) *Session {
 
 // Open returns the number of readings that the host has not ended.
 func (s *Session) Open() int { return len(s.readings) }
+
+// InSeries reports whether the source keeps something for the host's next reading.
+func (s *Session) InSeries() bool { return s.series.Active() }
+
+// EndSeries lets go of that.
+func (s *Session) EndSeries() { s.series.End() }
 
 // End closes a reading.
 func (s *Session) End(id uint64) {
@@ -39,6 +47,7 @@ func (s *Session) End(id uint64) {
 
 // Close closes every reading.
 func (s *Session) Close() {
+	s.EndSeries()
 	for id := range s.readings {
 		s.End(id)
 	}
@@ -61,6 +70,9 @@ func (s *Session) Answer(ctx context.Context, request Request) Reply {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, request.Timeout)
 		defer cancel()
+	}
+	if request.InSeries {
+		ctx = series.With(ctx, &s.series)
 	}
 	var reply Reply
 	if request.WantsGaps {

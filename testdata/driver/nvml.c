@@ -1,6 +1,7 @@
 // A fake libnvidia-ml.so.1. It is compiled against the nvml.h in go-nvml, so its
 // signatures are the real ones. In the rules a GPU is its index, and a MIG slice is INDEX.SLOT.
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <math.h>
 #include <nvml.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -78,6 +79,9 @@ NUMBER(nvmlDeviceGetMaxMigDeviceCount, unsigned)
 NUMBER(nvmlDeviceGetPowerManagementLimit, unsigned)
 NUMBER(nvmlDeviceGetBusType, nvmlBusType_t)
 NUMBER(nvmlDeviceGetVirtualizationMode, nvmlGpuVirtualizationMode_t)
+NUMBER(nvmlDeviceGetNumGpuCores, unsigned)
+NUMBER(nvmlDeviceGetMemoryBusWidth, unsigned)
+NUMBER(nvmlDeviceGetNumaNodeId, unsigned)
 NUMBER(nvmlDeviceGetGpuInstanceId, unsigned)
 NUMBER(nvmlDeviceGetComputeInstanceId, unsigned)
 
@@ -109,6 +113,7 @@ DEFINE(nvmlDeviceGetAttributes_v2, ASK; out->multiprocessorCount = a.n[0], nvmlD
 DEFINE(nvmlDeviceGetGpuFabricInfo, ASK; out->state = a.n[0]; out->status = a.n[1], nvmlDevice_t d, nvmlGpuFabricInfo_t *out)
 DEFINE(nvmlDeviceGetTemperatureV, VERSION(nvmlTemperature_v1); ASK1(out->sensorType); out->temperature = a.n[0], nvmlDevice_t d, nvmlTemperature_t *out)
 DEFINE(nvmlDeviceGetRemappedRows, ASK; *w = a.n[0]; *x = a.n[1]; *y = a.n[2]; *z = a.n[3], nvmlDevice_t d, unsigned *w, unsigned *x, unsigned *y, unsigned *z)
+DEFINE(nvmlDeviceGetEncoderStats, ASK; *x = a.n[0]; *y = a.n[1]; *z = a.n[2], nvmlDevice_t d, unsigned *x, unsigned *y, unsigned *z)
 DEFINE(nvmlDeviceGetMemoryInfo, ASK; out->total = a.n[0]; out->free = a.n[1]; out->used = a.n[2], nvmlDevice_t d, nvmlMemory_t *out)
 
 EXPORT nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t d, nvmlMemory_v2_t *out) {
@@ -157,8 +162,47 @@ EXPORT nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFiel
     f->nvmlReturn = a.code;
     f->valueType = a.text[0] == '-' ? NVML_VALUE_TYPE_SIGNED_INT : NVML_VALUE_TYPE_UNSIGNED_INT;
     f->value.ullVal = 0xdead00000000ull | (unsigned)a.n[0]; // only the typed part counts
+    if (a.n[0] > 0xffffffffll) {
+      f->valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
+      f->value.ullVal = a.n[0];
+    }
   }
   return NVML_SUCCESS;
+}
+
+// A sample of the performance counters is its GPU, and the step in which it was taken.
+struct nvmlGpmSample_st {
+  const char *gpu;
+  long long step;
+};
+
+DEFINE(nvmlGpmQueryDeviceSupport, VERSION(NVML_GPM_SUPPORT_VERSION); ASK; out->isSupportedDevice = a.n[0], nvmlDevice_t d, nvmlGpmSupport_t *out)
+DEFINE(nvmlGpmSampleAlloc, out->handle = calloc(1, sizeof *out->handle), nvmlGpmSample_t *out)
+DEFINE(nvmlGpmSampleFree, free(sample.handle), nvmlGpmSample_t sample)
+DEFINE(nvmlGpmSampleGet, ASK; sample.handle->gpu = NAME(d); sample.handle->step = step(), nvmlDevice_t d, nvmlGpmSample_t sample)
+
+// As with the real driver, two samples within one step give 0, or NaN for the memory, with success.
+EXPORT nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *out) {
+  VERSION(NVML_GPM_METRICS_GET_VERSION);
+  for (nvmlGpmMetric_t *m = out->metrics; m < out->metrics + out->numMetrics; m++) {
+    answer a = call(NVML_ERROR_NOT_SUPPORTED, "%s %s %u", __func__, out->sample2.handle->gpu, m->metricId);
+    m->nvmlReturn = a.code;
+    m->value = atof(a.text);
+    if (out->sample1.handle->step == out->sample2.handle->step) m->value = m->metricId == NVML_GPM_METRIC_DRAM_BW_UTIL ? NAN : 0;
+  }
+  return NVML_SUCCESS;
+}
+
+// The answer is "PID PERCENT ...", for up to four processes.
+EXPORT nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t d, nvmlProcessUtilizationSample_t *out, unsigned *count, unsigned long long since) {
+  ASK;
+  if (!out) {
+    *count = 4;
+    return NVML_ERROR_INSUFFICIENT_SIZE;
+  }
+  for (*count = 0; *count < 4 && a.n[2 * *count]; ++*count)
+    out[*count] = (nvmlProcessUtilizationSample_t){.pid = a.n[2 * *count], .timeStamp = since + 1, .smUtil = a.n[2 * *count + 1]};
+  return *count ? NVML_SUCCESS : NVML_ERROR_NOT_FOUND;
 }
 
 // list answers with "PID:BYTES ...", where PID may be FIRST-LAST. When the room is

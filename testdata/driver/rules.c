@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { MOST_RULES = 4096, MOST_TEXT = 1 << 17 };
@@ -107,8 +108,16 @@ long long setting(const char *key) {
   return atoll(text);
 }
 
+static long long steps_of(long long milliseconds) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (now.tv_sec * 1000 + now.tv_nsec / 1000000) / (milliseconds ?: 100);
+}
+
+long long step(void) { return steps_of(setting("step_ms")); }
+
 // expand copies a value, with the call's arguments for {1} to {3}, the first in hex for {x},
-// and the count of calls for {n}.
+// the count of calls for {n}, and of tenths of a second for {t}.
 static void expand(char *out, size_t size, const char *value, const char *key) {
   char *end = out + size - 64;
   for (; *value && out < end; value++) {
@@ -119,6 +128,7 @@ static void expand(char *out, size_t size, const char *value, const char *key) {
     const char *argument = key;
     for (int i = value[1] == 'x' ? 1 : value[1] - '0'; i > 0 && i <= 3; i--) argument += strcspn(argument, " ") + 1;
     out += value[1] == 'n'   ? sprintf(out, "%lld", calls)
+           : value[1] == 't' ? sprintf(out, "%lld", steps_of(0))
            : value[1] == 'x' ? sprintf(out, "%02x", atoi(argument))
                              : sprintf(out, "%.*s", (int)strcspn(argument, " "), argument);
     value += 2;

@@ -14,5 +14,8 @@ answer call(int otherwise, const char *format, ...) __attribute__((format(printf
 // setting reads a rule that is no call. It gives 0 if there is none.
 long long setting(const char *key);
 
+// step counts the steps in which the driver moves its counters: tenths of a second, unless step_ms says otherwise.
+long long step(void);
+
 // The next call also answers to this key, which names one form of it, such as _v3.
 extern _Thread_local const char *exact_form;

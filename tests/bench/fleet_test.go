@@ -66,7 +66,7 @@ func BenchmarkDayOfMetrics(b *testing.B) {
 	for second := range 86_400 {
 		s, err := snapshot.Take(b.Context(), source, []table.Table{metrics}, false)
 		testenv.Must(b, err)
-		_, err = writer.Append(b.Context(), s)
+		err = writer.Append(b.Context(), 0, s)
 		testenv.Must(b, err)
 		if second == 3600 {
 			runtime.GC()

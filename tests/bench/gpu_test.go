@@ -1,6 +1,9 @@
 package bench
 
 import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -27,6 +30,10 @@ func BenchmarkGPU(b *testing.B) {
 	})
 	b.Run("check", func(b *testing.B) { race(b, gpusql(b, "check"), runtime, 15, 300*time.Millisecond, 0) })
 	b.Run("who", func(b *testing.B) { race(b, gpusql(b, "run", "who"), program("nvidia-smi"), runs, gap, 0) })
+	b.Run("free-gpus", func(b *testing.B) { race(b, gpusql(b, "run", "free-gpus"), smiLive, runs, gap, 1.6) })
+	b.Run("activity", func(b *testing.B) {
+		race(b, gpusql(b, "SELECT * FROM gpu_activity"), program("sleep", "0.2"), 11, gap, 1.3)
+	})
 	b.Run("properties", func(b *testing.B) { race(b, properties, runtime, 15, 300*time.Millisecond, 0.80) })
 	b.Run("properties-no-gap", func(b *testing.B) { race(b, properties, runtime, 9, 0, 0) })
 	// A kept worker holds the driver open, which also speeds up the peer.
@@ -46,4 +53,50 @@ func BenchmarkGPU(b *testing.B) {
 		report(b, 150, "target")
 	})
 	b.Run("overview-memory", func(b *testing.B) { overviewMemory(b) })
+}
+
+// BenchmarkUnderLoad measures what watching a training loop costs the loop, and the host.
+func BenchmarkUnderLoad(b *testing.B) {
+	loads := testenv.StartLoads(b)
+	b.Run("exec-slowdown", func(b *testing.B) {
+		// One loop runs with and without exec's sampling in turn, since its speed drifts with the heat.
+		var rates [2]float64
+		loads.Run("training", 2, func() {})
+		for _, watched := range []int{0, 1, 1, 0, 0, 1, 1, 0} {
+			rates[watched] += loads.Run("training", 2.5, func() {
+				if watched == 1 {
+					gpusql(b, "exec", "sleep", "2.3").time(b)
+				}
+			})
+		}
+		report(b, 100*(1-rates[1]/rates[0]), "%-slower")
+		report(b, 0.5, "target")
+	})
+	b.Run("exec-cpu", func(b *testing.B) {
+		loads.Run("training", 12, func() { coreShare(b, gpusql(b, "exec", "sleep", "12").command(), 4*time.Second, 8*time.Second) })
+		report(b, 2, "target")
+	})
+}
+
+// coreShare starts a command, and reports the share of a core that it and its worker take once it has settled.
+func coreShare(b *testing.B, command *exec.Cmd, settle, span time.Duration) {
+	mark := "BENCH_MARK=" + b.TempDir()
+	command.Env = append(command.Env, mark)
+	testenv.Must(b, command.Start())
+	defer func() { _, _ = command.Process.Kill(), command.Wait() }()
+	used := func() (total time.Duration) {
+		for _, pid := range append(testenv.Workers(mark), command.Process.Pid) {
+			threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
+			for _, thread := range threads {
+				var running time.Duration
+				_, _ = fmt.Sscan(testenv.Read(b, thread), &running)
+				total += running
+			}
+		}
+		return total
+	}
+	time.Sleep(settle)
+	before := used()
+	time.Sleep(span)
+	report(b, 100*(used()-before).Seconds()/span.Seconds(), "%-of-a-core")
 }

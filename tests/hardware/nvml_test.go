@@ -53,6 +53,9 @@ func twins() []twin {
 		{"memory.reserved", "reserved_memory_bytes" + mib, 1},
 		{"temperature.gpu", "temperature_celsius", 2}, {"temperature.memory", "memory_temperature_celsius", 2},
 		{"power.draw", "power_watts", 15}, {"fan.speed", "fan_percent", 5},
+		{"clocks.gr", "graphics_clock_mhz", 30}, {"temperature.gpu.tlimit", "temperature_margin_celsius", 2},
+		{"encoder.stats.sessionCount", "encoder_sessions", 0},
+		{"clocks_event_reasons_counters.sw_power_cap", "power_throttled_seconds * 1e6", 1000},
 		{"clocks.sm", "sm_clock_mhz", 30}, {"clocks.mem", "memory_clock_mhz", 0}, {"pstate", "'P' || performance_state", 0},
 		{"clocks_event_reasons.gpu_idle", "iif(throttle_reasons LIKE '%gpu_idle%', 'Active', 'Not Active')", 0},
 		{"pcie.link.gen.current", "pcie_generation", 0}, {"pcie.link.width.current", "pcie_width", 0},
@@ -144,7 +147,8 @@ func TestLiveTablesUnderLoad(t *testing.T) {
 		mib, _ := strconv.ParseFloat(p["mib"], 64)
 		started, _ := time.Parse(time.RFC3339, p["started_at"])
 		if p["mib"] != theirs[p["pid"]] || mib < allocated[p["pid"]] || p["name"] != filepath.Base(program) || p["user_name"] != me.Username ||
-			p["command"] != fmt.Sprint(program, " ", allocated[p["pid"]]) || p["type"] != "compute" || math.Abs(time.Since(started).Seconds()) > 60 {
+			p["command"] != fmt.Sprint(program, " ", allocated[p["pid"]]) || p["type"] != "compute" || p["executable"] != program ||
+			p["utilization_percent"] == "" || math.Abs(time.Since(started).Seconds()) > 60 {
 			t.Errorf("process %v; nvidia-smi gives it %s MiB", p, theirs[p["pid"]])
 		}
 	}
@@ -153,20 +157,9 @@ func TestLiveTablesUnderLoad(t *testing.T) {
 // A sound GPU gives no row, whoever asks. The other user may not read the kernel's log, which must only be a skip.
 func TestHealthOfASoundGPU(t *testing.T) {
 	needIdleGPU(t)
-	program := filepath.Join(t.TempDir(), "gpusql")
-	testenv.Write(t, program, testenv.Read(t, testenv.Program(t, "gpusql")))
-	testenv.Must(t, errors.Join(os.Chmod(filepath.Dir(program), 0o755), os.Chmod(filepath.Dir(filepath.Dir(program)), 0o755)))
-	users := []*syscall.Credential{nil}
-	if os.Geteuid() == 0 {
-		users = append(users, &syscall.Credential{Uid: 65534, Gid: 65534})
-	}
+	users := everyUser(t)
 	checkAll := func(state string) {
-		for _, user := range users {
-			run := func(args ...string) string {
-				command := exec.Command(program, args...)
-				command.Dir, command.SysProcAttr = "/", &syscall.SysProcAttr{Credential: user}
-				return testenv.Output(t, command)
-			}
+		for user, run := range users {
 			if rows := run("SELECT * FROM gpu_health") + run("check"); rows != "" {
 				t.Errorf("%s, as %v: %s", state, user, rows)
 			}
@@ -198,4 +191,23 @@ func startLoad(t *testing.T, program string, mib int) *exec.Cmd {
 	_, err = bufio.NewReader(out).ReadString('\n')
 	testenv.Must(t, err)
 	return load
+}
+
+// everyUser returns ways to run gpusql as this user and, if that is root, as nobody too.
+func everyUser(t *testing.T) map[string]func(args ...string) string {
+	program := filepath.Join(t.TempDir(), "gpusql")
+	testenv.Write(t, program, testenv.Read(t, testenv.Program(t, "gpusql")))
+	testenv.Must(t, errors.Join(os.Chmod(filepath.Dir(program), 0o755), os.Chmod(filepath.Dir(filepath.Dir(program)), 0o755)))
+	as := func(user *syscall.Credential) func(...string) string {
+		return func(args ...string) string {
+			command := exec.Command(program, args...)
+			command.Dir, command.SysProcAttr = "/", &syscall.SysProcAttr{Credential: user}
+			return testenv.Output(t, command)
+		}
+	}
+	users := map[string]func(...string) string{"this user": as(nil)}
+	if os.Geteuid() == 0 {
+		users["nobody"] = as(&syscall.Credential{Uid: 65534, Gid: 65534})
+	}
+	return users
 }

@@ -77,6 +77,16 @@ static outcome receive_message(worker *w, buffer *message, int64_t deadline) {
   return grow(message, size) ? transfer(w, POLLIN, message->data, size, deadline) : NO_MEMORY;
 }
 
+// receive_reply waits longer if the worker says that the request needs time by its nature.
+static outcome receive_reply(worker *w, buffer *reply, int64_t deadline) {
+  outcome o = receive_message(w, reply, deadline);
+  if (o != DONE || reply->data[0] != KIND_WAIT) return o;
+  reader r = {contents(reply), 0};
+  take_byte(&r);
+  uint64_t more_ns = take_number(&r, sizeof more_ns);
+  return finished(&r) ? receive_message(w, reply, deadline + (int64_t)(more_ns / 1000000)) : GARBLED;
+}
+
 // dismiss ends the worker. A forked child only lets go of its parent's.
 static void dismiss(worker *w) {
   if (w->fd < 0) return;
@@ -163,7 +173,7 @@ static int ask(backend *b, span request, int continues, buffer *reply, char **er
     if (code != SQLITE_OK) return code;
     int64_t deadline = now_ms() + w->timeout_ms + GRACE_MS;
     outcome sent = send_message(w, request, deadline);
-    outcome o = sent == DONE ? receive_message(w, reply, deadline) : sent;
+    outcome o = sent == DONE ? receive_reply(w, reply, deadline) : sent;
     // A worker that had left, or says goodbye, has not touched the request.
     int left = sent == CLOSED || (o == DONE && reply->data[0] == KIND_BYE);
     if (!left || attempt == MOST_ATTEMPTS) return o == DONE && !left ? SQLITE_OK : give_up(w, left ? CLOSED : o, error);

@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -22,7 +23,7 @@ func Warn(format string, args ...any) { render.Message(os.Stderr, format, args..
 // Exit ends the program with err's message and exit code.
 func Exit(program string, err error) {
 	code := exit.Of(err)
-	if err != nil && code != exit.Interrupted {
+	if err != nil && code != exit.Interrupted && !errors.Is(err, exit.ErrSilent) {
 		Warn("%s: %v", program, err)
 	}
 	os.Exit(int(code))

@@ -76,7 +76,11 @@ func open(path string, create bool) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := sql.OpenDB(connector(fmt.Sprintf("%s&_busy_timeout=60000&_sync=FULL&_mutex=no&_query_only=%t", uri, !create)))
+	patience := LockPatience
+	if create { // a writer tries again by itself: see Patiently
+		patience = lockTry
+	}
+	db := sql.OpenDB(connector(fmt.Sprintf("%s&_busy_timeout=%d&_sync=FULL&_mutex=no&_query_only=%t", uri, patience.Milliseconds(), !create)))
 	db.SetMaxOpenConns(1)
 	return db, nil
 }
@@ -103,17 +107,30 @@ func OpenSnapshots(ctx context.Context, path string) (*Snapshots, error) {
 // Close closes the file.
 func (s *Snapshots) Close() error { return s.db.Close() }
 
-// WriteSnapshots opens or creates a snapshot file for work to add to.
-func WriteSnapshots(ctx context.Context, path string, work func(*snapshot.Writer) error) error {
+// Output is a snapshot file open for adding to. Its methods fail at once if it is locked, so they are called through Patiently.
+type Output struct {
+	*snapshot.Writer
+	db *sql.DB
+}
+
+// CreateSnapshots opens or creates a snapshot file. Its errors name the file.
+func CreateSnapshots(ctx context.Context, path string) (*Output, error) {
 	db, err := open(path, true)
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	defer db.Close()
-	writer, err := snapshot.NewWriter(ctx, db, schema.Live().Schema())
+	patience, cancel := context.WithTimeout(ctx, LockPatience)
+	defer cancel()
+	out := &Output{db: db}
+	err = Patiently(patience, func() (err error) {
+		out.Writer, err = snapshot.NewWriter(ctx, db, schema.Live().Schema())
+		return err
+	})
 	if err != nil {
-		return fmt.Errorf("%s: %w; it was left as it was", path, err)
+		return nil, errors.Join(fmt.Errorf("%s: %w; it was left as it was", path, err), db.Close())
 	}
-	defer writer.Close()
-	return work(writer)
+	return out, nil
 }
+
+// Close closes the file.
+func (o *Output) Close() error { return errors.Join(o.Writer.Close(), o.db.Close()) }

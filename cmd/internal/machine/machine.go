@@ -179,6 +179,15 @@ func LiveFlags(flags *pflag.FlagSet) func() []string {
 	}
 }
 
+// OpenLive returns this machine, whatever GPUSQL_FROM says. flags are those of LiveFlags.
+func OpenLive(flags []string) (table.Source, error) {
+	c, err := fromVariables(append([]string{"--from", "live"}, flags...)...)
+	if err != nil {
+		return nil, err
+	}
+	return c.Open(context.Background())
+}
+
 // Record returns a snapshot of whatever --from could name. id and host pick from a file,
 // and flags are those of LiveFlags, which only this machine takes.
 func Record(ctx context.Context, from string, id int64, host string, flags []string) (*snapshot.Snapshot, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpusql/gpusql/cmd/internal/early"
 	"github.com/gpusql/gpusql/internal/gap"
+	"github.com/gpusql/gpusql/internal/series"
 	"github.com/gpusql/gpusql/internal/wire"
 	"github.com/gpusql/gpusql/schema/table"
 )
@@ -93,6 +94,17 @@ func start(ctx context.Context, variables ...string) (*link, error) {
 	return l, nil
 }
 
+// remoteSeries stands for the series that the worker keeps.
+type remoteSeries struct{ client *Client }
+
+func (s remoteSeries) End() {
+	s.client.mu.Lock()
+	defer s.client.mu.Unlock()
+	if s.client.link != nil {
+		s.client.link.tell(wire.Request{Kind: wire.KindEnd, InSeries: true})
+	}
+}
+
 type reading struct {
 	client *Client
 	id     uint64
@@ -105,7 +117,8 @@ func (r *reading) Scan(ctx context.Context, request table.Request) ([]table.Row,
 		defer local.Close()
 		return local.Scan(ctx, request)
 	}
-	reply := r.ask(ctx, wire.Request{Kind: wire.KindScan, Scan: request})
+	_, inSeries := series.Keep(ctx, func() remoteSeries { return remoteSeries{r.client} })
+	reply := r.ask(ctx, wire.Request{Kind: wire.KindScan, Scan: request, InSeries: inSeries})
 	return reply.Rows, reply.Err
 }
 

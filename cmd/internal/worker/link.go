@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gpusql/gpusql/internal/series"
 	"github.com/gpusql/gpusql/internal/wire"
 )
 
@@ -84,11 +85,19 @@ func (l *link) exchange(ctx context.Context, request []byte, patience time.Durat
 			return "", err
 		}
 	}
-	message, err := wire.ReadFrame(l.input)
-	if message == string(wire.KindBye) {
-		return "", errLeft
+	for {
+		message, err := wire.ReadFrame(l.input)
+		more, waiting := wire.DecodeWait(message)
+		switch {
+		case waiting:
+			l.deadline = l.deadline.Add(more)
+			series.Announce(ctx, more)
+		case message == string(wire.KindBye):
+			return "", errLeft
+		default:
+			return message, err
+		}
 	}
-	return message, err
 }
 
 // greet waits for the worker's hello.

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gpusql/gpusql/internal/series"
 	"github.com/gpusql/gpusql/internal/wire"
 	"github.com/gpusql/gpusql/schema/table"
 )
@@ -34,7 +35,7 @@ type server struct {
 	done     chan struct{}
 
 	mu       sync.Mutex
-	hosts    map[io.Writer]bool // whether each has a request or a reading open
+	hosts    map[io.Writer]bool // whether each has a request, a reading or a series open
 	timer    *time.Timer
 	retiring bool
 	gone     bool
@@ -95,6 +96,12 @@ func (s *server) spent() bool {
 	return ok && source.Spent()
 }
 
+// holds reports whether a host's series keeps an old worker on. One that has started CUDA must make way all the same.
+func (s *server) holds(session *wire.Session) bool {
+	source, ok := s.source.(interface{ UsedCUDA() bool })
+	return session.InSeries() && (!ok || !source.UsedCUDA())
+}
+
 // serve talks to one host until either side leaves.
 func (s *server) serve(conn io.ReadWriteCloser) {
 	defer conn.Close()
@@ -136,18 +143,21 @@ func (s *server) serve(conn io.ReadWriteCloser) {
 func (s *server) answer(ctx context.Context, host io.Writer, requests <-chan wire.Request) {
 	session := wire.NewSession(s.source)
 	defer session.Close()
-	for s.update(func() { s.hosts[host], s.retiring = session.Open() > 0, s.retiring || s.spent() }) {
+	ctx = series.OnWait(ctx, func(more time.Duration) { _ = wire.WriteFrame(host, wire.EncodeWait(more)) }) // the reply will fail too
+	for s.update(func() { s.hosts[host], s.retiring = session.Open() > 0 || session.InSeries(), s.retiring || s.spent() }) {
 		request, ok := <-requests
 		var retiring bool
 		if !ok || !s.update(func() { s.hosts[host], retiring = true, s.retiring }) {
 			return
 		}
 		switch {
+		case request.Kind == wire.KindEnd && request.InSeries:
+			session.EndSeries()
 		case request.Kind == wire.KindEnd:
 			session.End(request.Reading)
 		case request.Kind == wire.KindRetire:
 			s.retire()
-		case retiring && !request.Continues && (session.Open() == 0 || s.spent()):
+		case retiring && !request.Continues && (session.Open() == 0 && !s.holds(session) || s.spent()):
 			_ = wire.WriteFrame(host, []byte{wire.KindBye})
 			return
 		default:

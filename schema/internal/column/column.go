@@ -31,7 +31,7 @@ const (
 	Ordinary Exam = iota
 	// Costly columns would slow every status down by milliseconds, so only the health rules read them.
 	Costly
-	// Never is for a column that asks nothing of the GPU.
+	// Never is for a column that asks nothing of the GPU, or that is both slow and of no use to a health rule.
 	Never
 )
 
@@ -191,4 +191,9 @@ func Pick[R, S, V any](read func(R) (S, error), field func(S) V) func(R) (V, err
 // Field reads something that a row always has.
 func Field[R, V any](field func(R) V) func(R) (V, error) {
 	return func(r R) (V, error) { return field(r), nil }
+}
+
+// Known reads something whose zero value means that it is not known.
+func Known[R any, V comparable](field func(R) V) func(R) (V, error) {
+	return func(r R) (V, error) { return OrNull(field(r)) }
 }

@@ -22,7 +22,7 @@ type GPU struct {
 	*look
 	observe func(error)
 	parent  *GPU          // of a slice
-	device  gonvml.Device // of a slice
+	device  gonvml.Device // of a slice, or of a fresh look
 }
 
 // look is what a GPU shares with its slices.
@@ -54,6 +54,12 @@ func (g *GPU) Observed(observe func(error)) *GPU {
 	return &view
 }
 
+// afresh returns a new look at a GPU that can be reached, which remembers none of this one's answers.
+func (g *GPU) afresh(watch *watchdog.Watch) *GPU {
+	device, _ := g.handle()
+	return &GPU{Index: g.Index, look: &look{library: g.library, roll: g.roll, watch: watch}, observe: g.observe, device: device}
+}
+
 // Reach returns an error if NVML gives no handle to the GPU, so that nothing can be asked.
 func (g *GPU) Reach() error {
 	_, err := g.handle()
@@ -61,7 +67,7 @@ func (g *GPU) Reach() error {
 }
 
 func (g *GPU) handle() (gonvml.Device, error) {
-	if g.parent != nil {
+	if g.device != nil {
 		return g.device, nil
 	}
 	q := question{symbol: "nvmlDeviceGetHandleByIndex_v2"}

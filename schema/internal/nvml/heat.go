@@ -27,6 +27,16 @@ func (g *GPU) MemoryTemperature() (int64, error) {
 	return g.field(gonvml.FI_DEV_MEMORY_TEMP, 0, hotCelsius)
 }
 
+// TemperatureMargin returns how many °C are left until the GPU slows itself.
+func (g *GPU) TemperatureMargin() (int64, error) {
+	const symbol = "nvmlDeviceGetMarginTemperature"
+	margin, err := fill(g, symbol, gonvml.MarginTemperature{Version: structVersion[gonvml.MarginTemperature](1)})
+	if err != nil {
+		return 0, err
+	}
+	return plausible.Number(symbol, margin.MarginTemperature, plausible.Range{Least: -100, Most: 200})
+}
+
 // threshold returns a limit in °C.
 func (g *GPU) threshold(which gonvml.TemperatureThresholds) (int64, error) {
 	return with(g, "nvmlDeviceGetTemperatureThreshold", hotCelsius, gonvml.Device.GetTemperatureThreshold, which)
@@ -36,14 +46,13 @@ func (g *GPU) threshold(which gonvml.TemperatureThresholds) (int64, error) {
 // They give a limit, and the die's temperature, as margins below one reference.
 func (g *GPU) dieThreshold(which gonvml.TemperatureThresholds, marginField int) (int64, error) {
 	return anyForm(func() (int64, error) { return g.threshold(which) }, func() (int64, error) {
-		const symbol = "nvmlDeviceGetMarginTemperature"
 		limit, err := g.field(marginField, 0, plausible.Range{Least: -100, Most: 100})
 		if err != nil {
 			return 0, err
 		}
 		now, nowErr := g.Temperature()
-		margin, err := fill(g, symbol, gonvml.MarginTemperature{Version: structVersion[gonvml.MarginTemperature](1)})
-		return now + int64(margin.MarginTemperature) - limit, cmp.Or(nowErr, err)
+		margin, err := g.TemperatureMargin()
+		return now + margin - limit, cmp.Or(nowErr, err)
 	})
 }
 

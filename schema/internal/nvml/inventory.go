@@ -182,3 +182,18 @@ func (g *GPU) RequestedPowerLimit() (float64, error) {
 		return plain(g, "nvmlDeviceGetPowerManagementLimit", powerLimit, gonvml.Device.GetPowerManagementLimit)
 	}))
 }
+
+// Cores returns the count of FP32 lanes.
+func (g *GPU) Cores() (int64, error) {
+	return plain(g, "nvmlDeviceGetNumGpuCores", plausible.Positive, gonvml.Device.GetNumGpuCores)
+}
+
+// MemoryBusWidth returns the width of the memory's bus in bits.
+func (g *GPU) MemoryBusWidth() (int64, error) {
+	return plain(g, "nvmlDeviceGetMemoryBusWidth", plausible.Positive, gonvml.Device.GetMemoryBusWidth)
+}
+
+// MemoryNUMANode returns the NUMA node that the GPU's own memory is to the host, as on a GH200.
+func (g *GPU) MemoryNUMANode() (int64, error) {
+	return plain(g, "nvmlDeviceGetNumaNodeId", plausible.Small, gonvml.Device.GetNumaNodeId)
+}

@@ -47,6 +47,14 @@ func (g *GPU) DecoderUtilization() (int64, error) {
 	return part(g, "nvmlDeviceGetDecoderUtilization", plausible.Percent, gonvml.Device.GetDecoderUtilization, 0)
 }
 
+// EncoderSessions returns the count of videos being encoded.
+func (g *GPU) EncoderSessions() (int64, error) {
+	return plain(g, "nvmlDeviceGetEncoderStats", plausible.Small, func(d gonvml.Device) (int, gonvml.Return) {
+		sessions, _, _, code := d.GetEncoderStats()
+		return sessions, code
+	})
+}
+
 // Power returns the board's draw in watts.
 func (g *GPU) Power() (float64, error) {
 	return thousandths(plain(g, "nvmlDeviceGetPowerUsage", milliwatts, gonvml.Device.GetPowerUsage))
@@ -70,6 +78,11 @@ func (g *GPU) Fan() (int64, error) {
 // SMClock returns the multiprocessors' clock in MHz.
 func (g *GPU) SMClock() (int64, error) {
 	return with(g, "nvmlDeviceGetClockInfo", megahertz, gonvml.Device.GetClockInfo, gonvml.CLOCK_SM)
+}
+
+// GraphicsClock returns the graphics engine's clock in MHz.
+func (g *GPU) GraphicsClock() (int64, error) {
+	return with(g, "nvmlDeviceGetClockInfo", megahertz, gonvml.Device.GetClockInfo, gonvml.CLOCK_GRAPHICS)
 }
 
 // MemoryClock returns the memory's clock in MHz.
@@ -114,6 +127,32 @@ func (g *GPU) ThrottleReasons() ([]string, error) {
 		}
 	}
 	return reasons, err
+}
+
+// throttledSeconds adds up fields that count nanoseconds since the driver was loaded.
+func (g *GPU) throttledSeconds(fields ...int) (seconds float64, err error) {
+	for _, id := range fields {
+		nanoseconds, err := g.field(id, 0, plausible.Count)
+		if err != nil {
+			return 0, err
+		}
+		seconds += float64(nanoseconds/1e6) / 1e3
+	}
+	return seconds, nil
+}
+
+// PowerThrottledSeconds returns for how long the power limit has held the clocks down.
+func (g *GPU) PowerThrottledSeconds() (float64, error) {
+	return g.throttledSeconds(gonvml.FI_DEV_PERF_POLICY_POWER)
+}
+
+// ThermalThrottledSeconds returns for how long heat has.
+func (g *GPU) ThermalThrottledSeconds() (float64, error) {
+	const bySoftware, byHardware = 269, 270
+	return anyForm(
+		func() (float64, error) { return g.throttledSeconds(bySoftware, byHardware) },
+		func() (float64, error) { return g.throttledSeconds(gonvml.FI_DEV_PERF_POLICY_THERMAL) },
+	)
 }
 
 // PCIeGeneration returns the link's generation now.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"time"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
 
@@ -138,4 +139,29 @@ func (l *Library) listProcesses(symbol string, d gonvml.Device, entrySize func([
 		return processes, code
 	}
 	return nil, gonvml.ERROR_INSUFFICIENT_SIZE
+}
+
+// ProcessUtilization returns the percent of the last second in which a process's kernels ran.
+func (g *GPU) ProcessUtilization(pid int) (int64, error) {
+	const symbol = "nvmlDeviceGetProcessUtilization"
+	if sliced, _ := g.MIGMode(); sliced {
+		return 0, ErrNotOffered
+	}
+	shares, err := ask(g, question{symbol: symbol}, func(d gonvml.Device) (map[int]uint32, gonvml.Return) {
+		// A shorter span loses a process that works in bursts.
+		samples, code := d.GetProcessUtilization(uint64(time.Now().Add(-time.Second).UnixMicro()))
+		if code == gonvml.ERROR_NOT_FOUND { // nothing ran
+			return nil, gonvml.SUCCESS
+		}
+		slices.SortStableFunc(samples, func(a, b gonvml.ProcessUtilizationSample) int { return cmp.Compare(a.TimeStamp, b.TimeStamp) })
+		shares := map[int]uint32{}
+		for _, s := range samples {
+			shares[int(s.Pid)] = s.SmUtil
+		}
+		return shares, code
+	})
+	if err != nil {
+		return 0, err
+	}
+	return plausible.Number(symbol, shares[pid], plausible.Percent) // the driver leaves out a process that did not run
 }

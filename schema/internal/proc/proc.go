@@ -2,6 +2,7 @@
 package proc
 
 import (
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -14,9 +15,10 @@ import (
 // Process is what could be learnt of a process. A field is empty if the process
 // has exited, may not be read, or has no such thing.
 type Process struct {
-	Name    string
-	UID     string
-	Started time.Time
+	Name       string
+	Executable string
+	UID        string
+	Started    time.Time
 	Origin
 
 	root  string
@@ -45,14 +47,16 @@ func Lookup(root string, pid int) Process {
 		return strings.ToValidUTF8(string(content), "\uFFFD")
 	}
 	ticks := startTicks(read("stat"))
+	executable, _ := dir.Readlink("exe")
 	return Process{
-		Name:    strings.TrimSuffix(read("comm"), "\n"),
-		UID:     labelled(read("status"), "Uid:"),
-		Started: started(root, ticks),
-		Origin:  ParseCgroup(read("cgroup")),
-		root:    root,
-		pid:     pid,
-		ticks:   ticks,
+		Executable: strings.ToValidUTF8(strings.TrimSuffix(executable, " (deleted)"), "\uFFFD"),
+		Name:       strings.TrimSuffix(read("comm"), "\n"),
+		UID:        labelled(read("status"), "Uid:"),
+		Started:    started(root, ticks),
+		Origin:     ParseCgroup(read("cgroup")),
+		root:       root,
+		pid:        pid,
+		ticks:      ticks,
 	}
 }
 
@@ -89,6 +93,19 @@ func Cut(text string, limit int) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:max(limit-len(mark), 0)], "") + mark
+}
+
+// AvailableMemory returns the bytes that the host could give to new work without swapping.
+func AvailableMemory(root string) (int64, error) {
+	content, err := os.ReadFile(root + "/meminfo")
+	if err != nil {
+		return 0, err
+	}
+	kibibytes, err := strconv.ParseUint(labelled(string(content), "MemAvailable:"), 10, 52)
+	if err != nil {
+		return 0, fmt.Errorf("%s/meminfo has no MemAvailable", root)
+	}
+	return int64(kibibytes) << 10, nil
 }
 
 // UserName returns a user's name, or the number if it has none here.

@@ -3,9 +3,7 @@ package reference
 
 import (
 	_ "embed"
-	"encoding/csv"
 	"strconv"
-	"strings"
 	"sync"
 )
 
@@ -40,8 +38,7 @@ type Xid struct {
 
 // Xids returns every known code, from 1 up without a gap.
 var Xids = sync.OnceValue(func() (xids []Xid) {
-	rows, _ := csv.NewReader(strings.NewReader(xidFile)).ReadAll() // a test reads it too
-	for _, row := range rows[1:] {
+	for _, row := range records(xidFile) {
 		code, _ := strconv.Atoi(row[0])
 		xids = append(xids, Xid{
 			Code: code, Name: row[1], Action: Action(row[2]), Description: row[5],

@@ -38,6 +38,12 @@ type period struct {
 // Start begins a scan.
 func (c *Clock) Start(end time.Time) { c.scan.Store(&period{time.Until(end), end}) }
 
+// Extend gives the scan time that it needs by its nature.
+func (c *Clock) Extend(more time.Duration) {
+	p := c.scan.Load()
+	c.scan.Store(&period{p.length, p.end.Add(more)})
+}
+
 // Length returns the time that the scan had at its start.
 func (c *Clock) Length() time.Duration { return c.scan.Load().length }
 

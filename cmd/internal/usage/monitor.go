@@ -1,0 +1,219 @@
+// Package usage measures what a job does on the GPUs, from outside the job.
+package usage
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gpusql/gpusql/cmd/internal/machine"
+	"github.com/gpusql/gpusql/internal/gap"
+	"github.com/gpusql/gpusql/internal/series"
+	"github.com/gpusql/gpusql/internal/snapshot"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+const (
+	// The pause between samples grows with the run, so that a short job is seen and a long one costs little.
+	shortestPause = 100 * time.Millisecond
+	longestPause  = time.Second
+	failedPause   = 10 * time.Second
+	// lastPatience is how long the end of the job waits for a driver that hangs.
+	lastPatience = 3 * time.Second
+)
+
+// Monitor follows the processes that descend from Root.
+type Monitor struct {
+	Source table.Source
+	Root   int
+	// Running is set if Root was there before, and may already hold a GPU.
+	Running bool
+	// Ready, if set, is called once the first sample has been tried.
+	Ready func()
+	// Record, if set, is given each sample.
+	Record func(*snapshot.Snapshot)
+
+	gpus    map[int64]*tally
+	samples int
+	sampled time.Time
+	events  map[event]int // before the job
+	report  Report
+}
+
+// Follow samples until done is closed, and once more.
+func (m *Monitor) Follow(done <-chan struct{}) Report {
+	var readings series.Series
+	ctx, cancel := context.WithCancel(series.With(context.Background(), &readings))
+	defer cancel()
+	defer readings.End()
+	began, length := time.Now(), make(chan time.Duration, 1)
+	go func() {
+		<-done
+		length <- time.Since(began)
+		time.AfterFunc(lastPatience, cancel)
+	}()
+	m.gpus = map[int64]*tally{}
+	for last := false; ; {
+		pause := min(max(time.Since(began)/4, shortestPause), longestPause)
+		if err := m.sample(ctx, last); err != nil {
+			m.report.fail(err)
+			pause = failedPause
+		}
+		if m.Ready != nil {
+			m.Ready()
+			m.Ready = nil
+		}
+		if last {
+			break
+		}
+		select {
+		case <-done:
+			last = true
+		case <-time.After(pause):
+		}
+	}
+	return m.summarize((<-length).Seconds())
+}
+
+func (m *Monitor) sample(ctx context.Context, last bool) error {
+	look := machine.NewLook(m.Source)
+	defer look.End()
+	first := m.samples == 0
+	if err := m.sampleUse(ctx, look, first, last); err != nil {
+		return err
+	}
+	activity, err := look.Rows(ctx, "gpu_activity", append(slices.Clone(activityColumns), "window_seconds")...)
+	if err != nil {
+		return err
+	}
+	for _, row := range activity {
+		// Windows overlap when they follow quickly, and after a failure the time between is unknown.
+		seconds := row[len(row)-1].Real()
+		if !first {
+			seconds = min(seconds, time.Since(m.sampled).Seconds())
+		}
+		m.gpus[row[0].Int()].addActivity(row, seconds)
+	}
+	m.samples, m.sampled = m.samples+1, time.Now()
+	if m.Record != nil {
+		m.record(ctx, look, first || last)
+	}
+	if first || last {
+		m.sampleEvents(ctx, look, first)
+	}
+	return nil
+}
+
+// sampleUse reads the processes and the memory, and at either end the energy, which is slow.
+func (m *Monitor) sampleUse(ctx context.Context, look machine.Look, first, last bool) error {
+	columns := []string{"gpu_index", "gpu_uuid", "used_memory_bytes", "energy_joules"}
+	if !first && !last {
+		columns = columns[:3]
+	}
+	metrics, err := look.Rows(ctx, "gpu_metrics", columns...)
+	if err != nil {
+		return err
+	}
+	var gaps []gap.Gap
+	rows, err := look.Rows(gap.Collect(ctx, &gaps), "gpu_processes", "gpu_index", "pid", "used_memory_bytes")
+	if err != nil {
+		return err
+	}
+	m.report.noteGaps(gaps)
+	processes := map[int64][]process{}
+	for _, row := range rows {
+		p := process{pid: row[1].Int(), memory: row[2], owner: ownerOf(row[1].Int(), int64(m.Root))}
+		processes[row[0].Int()] = append(processes[row[0].Int()], p)
+	}
+	for _, row := range metrics {
+		index := row[0].Int()
+		t := m.gpus[index]
+		if t == nil {
+			t = &tally{uuid: row[1].String(), limits: map[string]float64{}}
+			if m.gpus[index] = t; !m.Running {
+				t.setBaseline(processes[index], row[2].Int())
+			}
+		}
+		t.addProcesses(processes[index], row[2].Int())
+		if first && m.report.Failure == nil { // a later start would miss some of the run
+			t.firstEnergy = row[3]
+		} else if last {
+			t.lastEnergy = row[3]
+		}
+	}
+	return nil
+}
+
+// record leaves what rarely changes to the first and the last snapshot.
+func (m *Monitor) record(ctx context.Context, look machine.Look, whole bool) {
+	names := []string{"gpu_metrics", "gpu_processes", "gpu_activity"}
+	if whole {
+		names = append(names, "gpus", "gpu_events")
+	}
+	tables := slices.DeleteFunc(snapshot.Recordable(look.Schema()), func(t table.Table) bool { return !slices.Contains(names, t.Name) })
+	if s, err := snapshot.Take(ctx, look, tables, false); err == nil {
+		m.Record(s)
+	} else {
+		m.report.fail(err)
+	}
+}
+
+// event is an Xid in the kernel's log.
+type event struct {
+	gpu, xid, pid  table.Value
+	stamp, message string
+}
+
+// sampleEvents finds the Xids that the log has gained. It compares lines, since a saved log may have no times.
+func (m *Monitor) sampleEvents(ctx context.Context, look machine.Look, first bool) {
+	rows, err := look.Rows(ctx, "gpu_events", "kind", "gpu_index", "xid", "pid", "log_stamp", "message")
+	if err != nil || !first && m.events == nil {
+		m.report.logUnread = true
+		return
+	}
+	if first {
+		m.events = map[event]int{}
+	}
+	for _, row := range rows {
+		e := event{row[1], row[2], row[3], row[4].String(), row[5].String()}
+		switch {
+		case row[0].String() != "xid":
+		case first:
+			m.events[e]++
+		case m.events[e] > 0:
+			m.events[e]--
+		default:
+			meanings, _ := look.Rows(ctx, "gpu_xid_codes", "xid", "description")
+			m.report.noteXid(e, meanings)
+		}
+	}
+}
+
+func (m *Monitor) summarize(seconds float64) Report {
+	r := m.report
+	r.Seconds = seconds
+	if m.samples > 0 {
+		r.GPUs = []GPU{}
+	}
+	// Once one of the job's processes has been seen, the driver's numbers are known to be ours.
+	seen := slices.ContainsFunc(slices.Collect(maps.Values(m.gpus)), func(t *tally) bool { return t.used })
+	for _, index := range slices.Sorted(maps.Keys(m.gpus)) {
+		t := m.gpus[index]
+		g := GPU{
+			Index: index, UUID: t.uuid, Seconds: *rounded(seconds), Energy: t.energy(seconds), PeakMemory: t.peak,
+			Busy: t.busy.times(1), SMActive: t.active.times(1), TensorPeak: t.tensor.times(1),
+			Throttled: t.throttled.times(seconds / 100), LimitedBy: t.limit(), Shared: &t.shared,
+		}
+		switch {
+		case t.used:
+			r.GPUs = append(r.GPUs, g)
+		case !seen && t.hiddenPeak != nil:
+			g.PeakMemory, g.Shared = t.hiddenPeak, nil
+			r.GPUs = append(r.GPUs, g)
+		case !seen && t.occupied:
+			r.occupied = true
+		}
+	}
+	return r
+}

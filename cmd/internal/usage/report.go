@@ -1,0 +1,162 @@
+package usage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gpusql/gpusql/internal/gap"
+	"github.com/gpusql/gpusql/internal/size"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// GPU is what a job did on one GPU, as --summary writes it. What is not known is nil. All but
+// the memory is the whole GPU's, over the whole run.
+type GPU struct {
+	Index      int64    `json:"gpu_index"`
+	UUID       string   `json:"gpu_uuid"`
+	Seconds    float64  `json:"seconds"`
+	Energy     *float64 `json:"energy_joules"`
+	PeakMemory *int64   `json:"peak_memory_bytes"`
+	Busy       *float64 `json:"busy_percent"`
+	SMActive   *float64 `json:"sm_active_percent"`
+	TensorPeak *float64 `json:"tensor_peak_percent"`
+	Throttled  *float64 `json:"throttled_seconds"`
+	LimitedBy  *string  `json:"limited_by"`
+	// Shared says that another's process was there too. It is nil if a container hides whose the processes were.
+	Shared *bool `json:"shared"`
+}
+
+// Report is the outcome of a run.
+type Report struct {
+	Seconds float64
+	// GPUs are those that the job used. It is nil if nothing could be measured.
+	GPUs []GPU
+	// Failure is the first reason why a sample failed.
+	Failure error
+
+	gaps      map[int64]string
+	xids      []xid
+	logUnread bool
+	occupied  bool // some GPU had processes that cannot be seen from here
+}
+
+// xid is the Xids of one code on one GPU.
+type xid struct {
+	gpu, code table.Value
+	count     int
+	meaning   string
+}
+
+func (r *Report) fail(err error) {
+	if errors.Is(err, context.Canceled) {
+		err = &table.DriverError{Err: errors.New("the driver did not answer in time")}
+	}
+	if r.Failure == nil {
+		r.Failure = err
+	}
+}
+
+func (r *Report) noteGaps(gaps []gap.Gap) {
+	for _, g := range gaps {
+		if r.gaps == nil {
+			r.gaps = map[int64]string{}
+		}
+		r.gaps[g.Index] = gap.Describe([]gap.Gap{g})[0]
+	}
+}
+
+func (r *Report) noteXid(e event, meanings [][]table.Value) {
+	at := slices.IndexFunc(r.xids, func(x xid) bool { return x.gpu == e.gpu && x.code == e.xid })
+	if at < 0 {
+		at, r.xids = len(r.xids), append(r.xids, xid{gpu: e.gpu, code: e.xid})
+		if known := slices.IndexFunc(meanings, func(row []table.Value) bool { return row[0] == e.xid }); known >= 0 {
+			r.xids[at].meaning = meanings[known][1].String()
+		}
+	}
+	r.xids[at].count++
+}
+
+// Lines returns the report in words. failed says that the job did, in which case an
+// Xid on any GPU is told: the job may have died before it was seen there.
+func (r Report) Lines(failed bool) (lines []string) {
+	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+	switch {
+	case r.GPUs == nil:
+		add("ran for %.1f s, but the GPUs could not be measured: %v", r.Seconds, r.Failure)
+		return lines
+	case len(r.GPUs) == 0 && r.occupied:
+		add("ran for %.1f s and was not seen on any GPU, but some processes there are hidden, as in a container", r.Seconds)
+	case len(r.GPUs) == 0:
+		add("ran for %.1f s and was not seen on any GPU", r.Seconds)
+	case len(r.GPUs) == 1:
+		add("ran for %.1f s on 1 GPU", r.Seconds)
+	default:
+		add("ran for %.1f s on %d GPUs", r.Seconds, len(r.GPUs))
+	}
+	for _, g := range r.GPUs {
+		add("GPU %d: %s", g.Index, g.figures())
+		if g.Shared == nil {
+			add("GPU %d came into use during the run, but a container hides by whom, so this may be another's work", g.Index)
+		} else if *g.Shared {
+			add("GPU %d was shared, so all but the memory includes the work of other processes", g.Index)
+		}
+	}
+	for _, x := range r.xids {
+		where := "GPU " + x.gpu.String()
+		if x.gpu.Type() == table.Null {
+			where = "a GPU that the driver does not list"
+		}
+		if failed || slices.ContainsFunc(r.GPUs, func(g GPU) bool { return table.IntValue(g.Index) == x.gpu }) {
+			add("%s had Xid %s (%d in all). %s", where, x.code, x.count, x.meaning)
+		}
+	}
+	if failed && r.logUnread {
+		add("the kernel's log cannot be read, so an Xid would not be seen")
+	}
+	for _, index := range slices.Sorted(maps.Keys(r.gaps)) {
+		add("%s", r.gaps[index])
+	}
+	if r.Failure != nil {
+		add("some of the run could not be measured: %v", r.Failure)
+	}
+	return lines
+}
+
+func (g GPU) figures() string {
+	var parts []string
+	add := func(format string, value *float64) {
+		if value != nil {
+			parts = append(parts, fmt.Sprintf(format, *value))
+		}
+	}
+	if g.Energy != nil {
+		parts = append(parts, fmt.Sprintf("%s (%.0f W)", joules(*g.Energy), *g.Energy/g.Seconds))
+	}
+	if g.PeakMemory != nil {
+		parts = append(parts, "peak memory "+size.Format(float64(*g.PeakMemory)))
+	}
+	add("%.0f%% busy", g.Busy)
+	add("%.1f%% of the tensor peak", g.TensorPeak)
+	add("throttled for %.1f s", g.Throttled)
+	if g.LimitedBy != nil && *g.LimitedBy == "idle" {
+		parts = append(parts, "idle")
+	} else if g.LimitedBy != nil {
+		parts = append(parts, "limited by "+*g.LimitedBy)
+	}
+	return strings.Join(parts, ", ")
+}
+
+func joules(j float64) string {
+	switch {
+	case j >= 3.6e6:
+		return fmt.Sprintf("%.2f kWh", j/3.6e6)
+	case j >= 1000:
+		return fmt.Sprintf("%.1f kJ", j/1000)
+	default:
+		return fmt.Sprintf("%.0f J", j)
+	}
+}

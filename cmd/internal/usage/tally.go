@@ -1,0 +1,144 @@
+package usage
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// leastContext is less memory than any CUDA program holds.
+const leastContext = 128 << 20
+
+// mean weighs each value by its seconds.
+type mean struct{ sum, seconds float64 }
+
+func (m *mean) add(v table.Value, seconds float64) {
+	if v.Type() != table.Null {
+		m.sum, m.seconds = m.sum+v.Real()*seconds, m.seconds+seconds
+	}
+}
+
+// times returns the mean times a factor, or nil if there was no value.
+func (m mean) times(factor float64) *float64 {
+	if m.seconds == 0 {
+		return nil
+	}
+	return rounded(m.sum / m.seconds * factor)
+}
+
+func rounded(f float64) *float64 { return new(math.Round(f*1000) / 1000) }
+
+// process is a row of gpu_processes.
+type process struct {
+	pid    int64
+	memory table.Value
+	owner  owner
+}
+
+// tally is all that is kept of one GPU, however long the run.
+type tally struct {
+	uuid                                   string
+	firstEnergy, lastEnergy                table.Value
+	busy, active, tensor, power, throttled mean
+	limits                                 map[string]float64 // seconds, while the job was there
+
+	used, shared bool
+	peak         *int64
+	present      bool            // in the last sample
+	before       map[int64]owner // the last sample's processes
+
+	// What the job may have done here unseen, as from inside a container.
+	baseline   int64          // memory in use before the job
+	older      map[int64]bool // unseen processes from before the job
+	hiddenPeak *int64
+	occupied   bool // by anything unseen, however old
+}
+
+func raise(peak **int64, bytes int64) {
+	if *peak == nil || **peak < bytes {
+		*peak = &bytes
+	}
+}
+
+// setBaseline notes what was there before the job.
+func (t *tally) setBaseline(processes []process, usedMemory int64) {
+	t.baseline, t.older = usedMemory, map[int64]bool{}
+	for _, p := range processes {
+		t.older[p.pid] = true
+	}
+}
+
+func (t *tally) addProcesses(processes []process, usedMemory int64) {
+	var ownBytes, hiddenBytes int64
+	var mine, others, hidden, measured bool
+	now := map[int64]owner{}
+	for _, p := range processes {
+		earlier, again := t.before[p.pid]
+		if p.owner == unseen && again { // it has ended since it was listed, or it never could be seen
+			p.owner = earlier
+		}
+		switch now[p.pid] = p.owner; {
+		case p.owner == own:
+			mine, ownBytes = true, ownBytes+p.memory.Int()
+			measured = measured || p.memory.Type() != table.Null
+		case p.owner == stranger:
+			others = true
+		case again:
+			others, t.occupied = true, true
+			if !t.older[p.pid] {
+				hidden, hiddenBytes = true, hiddenBytes+p.memory.Int()
+			}
+		}
+	}
+	if len(processes) == 0 && len(t.before) == 0 && usedMemory-t.baseline >= leastContext {
+		hidden, hiddenBytes = true, usedMemory-t.baseline
+	}
+	if measured {
+		raise(&t.peak, ownBytes)
+	}
+	if hidden {
+		raise(&t.hiddenPeak, hiddenBytes)
+	}
+	t.before, t.present = now, mine || hidden
+	t.used, t.shared = t.used || mine, t.shared || mine && others
+}
+
+// activityColumns are what addActivity takes.
+var activityColumns = []string{
+	"gpu_index", "busy_percent", "sm_active_percent", "tensor_peak_percent", "average_power_watts", "throttled_percent", "limited_by",
+}
+
+func (t *tally) addActivity(row []table.Value, seconds float64) {
+	for i, m := range []*mean{&t.busy, &t.active, &t.tensor, &t.power, &t.throttled} {
+		m.add(row[1+i], seconds)
+	}
+	if limit := row[6]; t.present && limit.Type() != table.Null {
+		t.limits[limit.String()] += seconds
+	}
+}
+
+// limit returns what held the job back for the longest while it was on the GPU. A
+// GPU that is idle between bursts of work is waiting for its host.
+func (t *tally) limit() *string {
+	seconds := maps.Clone(t.limits)
+	if len(seconds) == 0 {
+		return nil
+	}
+	if len(seconds) > 1 {
+		seconds["host"] += seconds["idle"]
+		delete(seconds, "idle")
+	}
+	return new(slices.MaxFunc(slices.Sorted(maps.Keys(seconds)), func(a, b string) int { return cmp.Compare(seconds[a], seconds[b]) }))
+}
+
+// energy prefers the GPU's own counter, which moves too seldom for a very short run.
+func (t *tally) energy(seconds float64) *float64 {
+	joules := t.lastEnergy.Real() - t.firstEnergy.Real()
+	if t.firstEnergy.Type() == table.Null || t.lastEnergy.Type() == table.Null || joules <= 0 {
+		return t.power.times(seconds)
+	}
+	return rounded(joules)
+}

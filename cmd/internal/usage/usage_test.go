@@ -1,0 +1,49 @@
+package usage
+
+import (
+	"runtime"
+	"testing"
+
+	"github.com/gpusql/gpusql/cmd/internal/machine"
+	"github.com/gpusql/gpusql/internal/testenv"
+	"github.com/gpusql/gpusql/schema"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+func heap() uint64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
+// A day has 86,400 samples, and in this one each has a new process.
+func TestADayTakesNoMoreMemoryThanAMinute(t *testing.T) {
+	source, err := schema.Demo("node")
+	testenv.Must(t, err)
+	look := machine.NewLook(source)
+	activity, err := look.Rows(t.Context(), "gpu_activity", activityColumns...)
+	testenv.Must(t, err)
+	gpu := &tally{limits: map[string]float64{}}
+	before := heap()
+	for second := range int64(86_400) {
+		gpu.addProcesses([]process{{pid: second, memory: table.IntValue(second), owner: own}, {pid: -second - 1}}, 0)
+		gpu.addActivity(activity[0], 1)
+	}
+	if grown := int64(heap() - before); grown > 100<<10 {
+		t.Errorf("the heap grew by %d bytes", grown)
+	}
+	if *gpu.peak != 86_399 || *gpu.limit() != "tensor" || *gpu.tensor.times(1) != 61.2 || gpu.shared {
+		t.Errorf("%+v", gpu)
+	}
+}
+
+func TestIdleTimeBetweenBurstsIsTheHosts(t *testing.T) {
+	for want, seconds := range map[string]map[string]float64{
+		"idle": {"idle": 9}, "host": {"idle": 3, "host": 2, "tensor": 4}, "tensor": {"idle": 3, "tensor": 4},
+	} {
+		if got := *(&tally{limits: seconds}).limit(); got != want {
+			t.Errorf("%v: got %s", seconds, got)
+		}
+	}
+}

@@ -1,0 +1,231 @@
+package schema
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpusql/gpusql/internal/scope"
+	"github.com/gpusql/gpusql/internal/series"
+	"github.com/gpusql/gpusql/internal/testenv"
+	"github.com/gpusql/gpusql/schema/internal/reference"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+func float(t *testing.T, text string) float64 {
+	t.Helper()
+	f, err := strconv.ParseFloat(text, 64)
+	testenv.Must(t, err)
+	return f
+}
+
+// counters returns the rules that give a GPU's counters, each "ID=VALUE".
+func counters(gpu int, values string) (rules []string) {
+	for pair := range strings.FieldsSeq(values) {
+		id, value, _ := strings.Cut(pair, "=")
+		rules = append(rules, fmt.Sprintf("nvmlGpmMetricsGet %d %s = %s", gpu, id, value))
+	}
+	return rules
+}
+
+// Each of the loads that a real H200 ran is played by one of eight GPUs.
+func TestActivityOfRealLoads(t *testing.T) {
+	loads, rules := readCSV(t, "testdata/activity-h200.csv"), []string{"nvmlDeviceGetCount_v2 = 8"}
+	for gpu, load := range loads {
+		rules = append(rules, fmt.Sprintf("nvmlDeviceGetClockInfo %d 1 = %s", gpu, load["clock_mhz"]))
+		for _, id := range strings.Fields("1 2 3 5 10 11 12 13 20 21") {
+			rules = append(rules, counters(gpu, id+"="+load[id])...)
+		}
+	}
+	m := testenv.Play(t, "h200", rules...)
+	rows := scan(t, played(), "gpu_activity", "limited_by tensor_peak_percent fp32_tflops memory_gb_s pcie_rx_mb_s")
+	rates := map[string]struct {
+		column        int
+		factor, slack float64
+	}{
+		"bf16": {1, 9.895, 0.05}, "half_idle": {1, 9.895, 0.05}, "fp64": {1, 0.669, 0.05},
+		"fp32": {2, 1, 0.02}, "copy": {3, 1e-3, 0.02}, "upload": {4, 1e-6, 0.08},
+	}
+	for gpu, load := range loads {
+		got := strings.Split(rows[gpu], "|")
+		rate, measured := rates[load["load"]]
+		if got[0] != load["limited_by"] ||
+			measured && math.Abs(float(t, got[rate.column])*rate.factor/float(t, load["own_rate"])-1) > rate.slack {
+			t.Errorf("%v: got %s", load, got)
+		}
+	}
+	if contains(m.Calls(), "cuInit") {
+		t.Error("CUDA was started")
+	}
+}
+
+func TestLimitsNearTheirThresholds(t *testing.T) {
+	cases := [][2]string{
+		{"idle", "1=0.9 21=50"}, {"host", "1=1"}, {"host", "21=20000"}, {"pcie", "20=32000"}, {"host", "1=74 2=74 5=70"},
+		{"tensor", "1=76 2=74 5=39"}, {"mixed", "1=99 2=95 5=49 10=49"}, {"small_kernels", "1=99 2=49 5=20"},
+		{"fp64", "1=99 2=99 11=60"}, {"fp16", "1=99 2=99 13=60 10=55"}, {"nvlink", "1=99 2=12 60=230000"},
+		{"small_kernels", "1=99 2=12 60=200000"}, {"tensor", "1=99 2=99 5=90 21=40000"}, {"NULL", "1=99 2=99 10=nan"},
+	}
+	rules, want := []string{fmt.Sprint("nvmlDeviceGetCount_v2 = ", len(cases))}, []string{}
+	for gpu, c := range cases {
+		rules, want = append(rules, counters(gpu, c[1])...), append(want, c[0])
+	}
+	testenv.Play(t, "nvswitch", rules...)
+	expect(t, "gpu_activity", "limited_by", want...)
+}
+
+func TestActivityWithoutCountersOrWithBadOnes(t *testing.T) {
+	testenv.Play(t, "node", "nvmlGpmQueryDeviceSupport 0 = 0", "nvmlGpmMetricsGet 1 5 = nan", "nvmlGpmMetricsGet 2 5 = 100.4",
+		"nvmlGpmMetricsGet 3 5 = 250", "nvmlDeviceGetMigMode 4 = 1 1", "nvmlGpmSampleGet 5 = !999", "nvmlDeviceGetHandleByIndex_v2 6 = !15")
+	expect(t, "gpu_activity", "busy_percent tensor_active_percent average_power_watts average_sm_clock_mhz throttled_percent limited_by",
+		"98.0|NULL|652.34|1980.0|0.0|NULL", "97.1|NULL|640.12|1980.0|0.0|NULL", "98.9|100.0|698.75|1980.0|100.0|tensor",
+		"96.2|NULL|631.9|1980.0|0.0|NULL", "43.0|NULL|312.48|1980.0|0.0|NULL", "NULL|NULL|131.06|1980.0|0.0|NULL",
+		"NULL|NULL|NULL|NULL|NULL|NULL", "0.0|0.0|70.125|345.0|0.0|idle")
+	reasons := scan(t, played(), "gpu_null_reasons", "table_name column_name gpu_index reason")
+	for _, want := range []string{"0|this GPU has no performance counters", "4|MIG is on", "6|nvmlDeviceGetHandleByIndex_v2: error 15"} {
+		if !contains(reasons, "gpu_activity|limited_by|"+want) {
+			t.Errorf("no reason has %q", want)
+		}
+	}
+	if contains(reasons, "gpu_activity|limited_by|7") || contains(reasons, "gpu_activity|seconds") {
+		t.Errorf("a value that is there has a reason: %q", reasons)
+	}
+}
+
+// scanWindow returns a column of gpu_activity(seconds).
+func scanWindow(t *testing.T, source table.Source, seconds table.Value, column string) (values []table.Value, err error) {
+	r, at := request(t, "gpu_activity", column)
+	r.Equal = []table.Constraint{{Column: declared().tables[r.Table].Index("seconds"), Value: seconds}}
+	rows, err := source.Read().Scan(t.Context(), r)
+	for _, row := range rows {
+		values = append(values, row.Values[at[0]])
+	}
+	return values, err
+}
+
+func TestNoWindowReadsAFalseZero(t *testing.T) {
+	m := testenv.Play(t, "node", "nvmlDeviceGetCount_v2 = 1", "step_ms = 190") // so about half of these windows fall within a step
+	for range 6 {
+		if got, err := scanWindow(t, played(), table.RealValue(0.1), "busy_percent"); err != nil || got[0].Real() != 97.8 {
+			t.Errorf("got %v, %v", got, err)
+		}
+	}
+	m.Become("node", "nvmlDeviceGetCount_v2 = 1", "step_ms = 1000000000000")
+	expect(t, "gpu_activity", "busy_percent memory_gb_s limited_by", "NULL|NULL|NULL")
+}
+
+func TestASeriesWaitsOnlyOnceAndMissesNothing(t *testing.T) {
+	m := testenv.Play(t, "node", "nvmlDeviceGetCount_v2 = 1")
+	readings := new(series.Series)
+	defer readings.End()
+	source := scope.Source(played(), func(ctx context.Context) context.Context { return series.With(ctx, readings) })
+	began, reachedBack := time.Now(), 0
+	for range 30 {
+		before := time.Now()
+		got := strings.Split(scan(t, source, "gpu_activity", "window_seconds busy_percent")[0], "|")
+		if window := float(t, got[0]); window < 0.2 || got[1] != "97.8" {
+			t.Fatalf("got %s", got)
+		} else if window > time.Since(before).Seconds() {
+			reachedBack++
+		}
+	}
+	if reachedBack < 20 {
+		t.Errorf("only %d of 30 windows began before their reading, in %v", reachedBack, time.Since(began))
+	}
+	// The clock dips between two readings, and is back before the second.
+	m.Become("node", "nvmlDeviceGetCount_v2 = 1", "nvmlDeviceGetClockInfo 0 1 = 1000")
+	m.Calls()
+	testenv.Eventually(t, "a look between readings", func() bool { return contains(m.Calls(), "nvmlDeviceGetUtilizationRates 0") })
+	time.Sleep(300 * time.Millisecond)
+	m.Become("node", "nvmlDeviceGetCount_v2 = 1")
+	if mean := float(t, scan(t, source, "gpu_activity", "average_sm_clock_mhz")[0]); mean <= 1000 || mean >= 1980 {
+		t.Errorf("the mean clock is %v", mean)
+	}
+}
+
+func TestEightGPUsShareOneWindow(t *testing.T) {
+	m := testenv.Play(t, "node")
+	reading := played().Read()
+	for gpu := range int64(8) { // as a join asks
+		r, _ := request(t, "gpu_activity")
+		r.Equal = []table.Constraint{{Column: numberColumn, Value: table.IntValue(gpu)}}
+		if rows, err := reading.Scan(t.Context(), r); err != nil || len(rows) != 1 {
+			t.Fatal(rows, err)
+		}
+	}
+	opening, _, _ := strings.Cut(strings.Join(m.Calls(), "\n"), "nvmlGpmMetricsGet")
+	for gpu := range 8 {
+		if !strings.Contains(opening, fmt.Sprint("nvmlGpmSampleGet ", gpu)) {
+			t.Errorf("GPU %d began its window after another had ended", gpu)
+		}
+	}
+}
+
+func TestWindowArgument(t *testing.T) {
+	testenv.Play(t, "h100")
+	demo, err := Demo("h100")
+	testenv.Must(t, err)
+	for _, source := range []table.Source{played(), demo} {
+		for _, bad := range []table.Value{table.RealValue(0.09), table.IntValue(61), table.IntValue(-1), table.TextValue("long")} {
+			if _, err := scanWindow(t, source, bad, "busy_percent"); err == nil || !strings.Contains(err.Error(), "from 0.1 to 60") {
+				t.Errorf("%v: %v", bad, err)
+			}
+		}
+		if got, err := scanWindow(t, source, table.Value{}, "busy_percent"); got != nil || err != nil {
+			t.Errorf("NULL: %v, %v", got, err)
+		}
+	}
+	// The window is added to the deadline.
+	got, err := scanWindow(t, played(DriverTimeout(400*time.Millisecond)), table.TextValue("0.6"), "window_seconds")
+	if err != nil || got[0].Real() < 0.6 {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestNewerMetrics(t *testing.T) {
+	m := testenv.Play(t, "node", "nvmlDeviceGetCount_v2 = 3", "nvmlDeviceGetFieldValues 1 269 0 = 6000000000", "nvmlDeviceGetFieldValues 1 270 0 = 500000000",
+		"nvmlDeviceGetEncoderStats 1 = 3 60 900", "nvmlDeviceGetComputeRunningProcesses 2 = !999", "nvmlDeviceGetProcessUtilization 1 =")
+	expect(t, "gpu_metrics", "used_memory_percent process_count graphics_clock_mhz temperature_margin_celsius encoder_sessions "+
+		"host_memory_available_bytes power_throttled_seconds thermal_throttled_seconds",
+		"88.79|1|1980|16|0|NULL|0.0|0.0", "88.78|1|1980|19|3|NULL|0.0|6.5", "88.78|NULL|1980|13|0|NULL|5112.4|0.0")
+	expect(t, "gpu_processes", "pid utilization_percent", "41200|98", "41201|0")
+
+	m.Become("gb10")
+	host := testenv.NewHost(t, t.TempDir())
+	testenv.Write(t, host.Root+"/proc/meminfo", "MemTotal:  125000000 kB\nMemAvailable:  1024 kB\n")
+	if got := scan(t, played(HostRoot(host.Root)), "gpu_metrics", "used_memory_percent host_memory_available_bytes"); got[0] != "NULL|1048576" {
+		t.Errorf("a GB10 has %s", got)
+	}
+}
+
+func TestSpecsAgreeWithThemselves(t *testing.T) {
+	compared := 0
+	for _, m := range reference.Models() {
+		g, err := capability{m.Major, m.Minor}.generation()
+		if _, limited := reference.AllLimits()[m.Capability]; err != nil || !limited {
+			t.Errorf("%s has an unknown capability", m.Name)
+		}
+		if m.Multiprocessors == 0 || m.BoostMHz == 0 {
+			continue
+		}
+		compared++
+		if derived := float64(m.Multiprocessors*g.cores*2*m.BoostMHz) / 1e6; math.Abs(derived/m.FP32-1) > 0.01 {
+			t.Errorf("%s: %v TFLOPS, but its cores and clock give %v", m.Name, m.FP32, derived)
+		}
+	}
+	if compared < 30 {
+		t.Errorf("only %d models were compared", compared)
+	}
+	// The limits are also those that a real card reports.
+	demo, err := Demo("h100")
+	testenv.Must(t, err)
+	const shared = "name max_threads_per_multi_processor max_blocks_per_multi_processor regs_per_multiprocessor regs_per_block " +
+		"shared_mem_per_multiprocessor shared_mem_per_block_optin reserved_shared_mem_per_block"
+	if card := scan(t, demo, "properties", shared)[0]; !contains(scan(t, demo, "gpu_specs", shared), card) {
+		t.Errorf("no row of gpu_specs has %s", card)
+	}
+}

@@ -1,0 +1,71 @@
+package schema
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/gpusql/gpusql/internal/lazy"
+	"github.com/gpusql/gpusql/internal/series"
+	"github.com/gpusql/gpusql/schema/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/verdict"
+)
+
+// followedGPUs is what a series keeps: a meter for each GPU, which goes on looking at it between readings.
+type followedGPUs struct {
+	ctx    context.Context
+	stop   context.CancelFunc
+	meters lazy.Map[int, *nvml.Meter]
+}
+
+func (f *followedGPUs) End() { f.stop() }
+
+func (f *followedGPUs) meter(g *verdict.GPU, timeout time.Duration) *nvml.Meter {
+	meter, _ := f.meters.At(g.Index).Get(func() (*nvml.Meter, error) {
+		meter := new(nvml.Meter)
+		go meter.Follow(f.ctx, g.GPU, timeout)
+		return meter, nil
+	})
+	return meter
+}
+
+// windowOf names a GPU's window by the length that was asked for, which is 0 if none was.
+type windowOf struct {
+	gpu   int
+	asked time.Duration
+}
+
+// expectWindow adds a window to the scan's deadline, and joins the caller's series if there is one.
+func (r *liveReading) expectWindow(ctx context.Context, asked time.Duration) {
+	length := cmp.Or(asked, usualWindow)
+	r.clock.Extend(length)
+	series.Announce(ctx, length)
+	if asked != 0 {
+		return
+	}
+	followed, _ := series.Keep(ctx, func() *followedGPUs {
+		f := new(followedGPUs)
+		f.ctx, f.stop = context.WithCancel(context.Background())
+		return f
+	})
+	r.followed.Store(followed)
+}
+
+// beginWindows starts on every GPU, since a join asks for them one after another.
+func (r *liveReading) beginWindows(asked time.Duration) {
+	m, _ := r.gpus()
+	for _, g := range m.GPUs {
+		go r.window(g, asked)
+	}
+}
+
+func (r *liveReading) window(g *verdict.GPU, asked time.Duration) nvml.Window {
+	w, _ := r.windows.At(windowOf{g.Index, asked}).Get(func() (nvml.Window, error) {
+		meter := new(nvml.Meter)
+		if followed := r.followed.Load(); followed != nil && asked == 0 && g.Reach() == nil {
+			meter = followed.meter(g, r.timeout)
+		}
+		return meter.Measure(g.GPU, cmp.Or(asked, usualWindow)), nil
+	})
+	return w
+}

@@ -1,0 +1,85 @@
+"""Runs GPU loads that measure themselves.
+
+For each line "NAME SECONDS" it warms the load up, prints an empty line, runs it for that long,
+and prints its rate in TFLOPS or TB/s. With arguments, it does so once for those.
+"""
+
+import sys
+import time
+
+import torch
+
+N = 8192
+
+
+def products(dtype, tf32=False, pause=0.0):
+    a, b = (torch.randn(N, N, device="cuda", dtype=dtype) for _ in range(2))
+    count = 2 if dtype == torch.float32 and not tf32 else 10
+
+    def step():
+        torch.backends.cuda.matmul.allow_tf32 = tf32
+        for _ in range(count):
+            a @ b
+        if pause:
+            torch.cuda.synchronize()
+            time.sleep(pause)
+
+    return step, count * 2 * N**3
+
+
+def training():
+    layers = [torch.nn.Linear(N, N, bias=False, device="cuda", dtype=torch.bfloat16) for _ in range(4)]
+    model = torch.nn.Sequential(*(part for layer in layers for part in (layer, torch.nn.GELU())))
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
+    batch = torch.randn(N, N, device="cuda", dtype=torch.bfloat16)
+
+    def step():
+        optimizer.zero_grad()
+        model(batch).square().mean().backward()
+        optimizer.step()
+
+    # Three products for each layer, but the input needs no gradient.
+    return step, (3 * len(layers) - 1) * 2 * N**3
+
+
+def copies(source, crossings, count):
+    target = torch.empty_like(source, device="cuda")
+
+    def step():
+        for _ in range(count):
+            target.copy_(source, non_blocking=True)
+
+    return step, count * crossings * source.nbytes
+
+
+LOADS = {
+    "bf16": lambda: products(torch.bfloat16),
+    "tf32": lambda: products(torch.float32, tf32=True),
+    "fp32": lambda: products(torch.float32),
+    "training": training,
+    "copy": lambda: copies(torch.randn(1 << 29, device="cuda"), 2, 10),
+    "upload": lambda: copies(torch.empty(1 << 27).pin_memory(), 1, 2),
+    "spin": lambda: (lambda: torch.cuda._sleep(50_000_000), 0),
+    "sleepy": lambda: products(torch.bfloat16, pause=0.02),
+}
+
+
+def run(step, seconds):
+    began, steps = time.perf_counter(), 0
+    while time.perf_counter() - began < seconds:
+        step()
+        torch.cuda.synchronize()
+        steps += 1
+    return steps / (time.perf_counter() - began)
+
+
+if __name__ == "__main__":
+    running = None
+    for line in [" ".join(sys.argv[1:])] if sys.argv[1:] else sys.stdin:
+        name, seconds = line.split()
+        if name != running:
+            running, (step, work) = name, LOADS[name]()
+            run(step, 0.1)
+            run(step, 0.7)
+        print(flush=True)
+        print(run(step, float(seconds)) * work / 1e12, flush=True)
