@@ -157,7 +157,7 @@ func TestEightGPUsShareOneWindow(t *testing.T) {
 			t.Fatal(rows, err)
 		}
 	}
-	opening, _, _ := strings.Cut(strings.Join(m.Calls(), "\n"), "nvmlGpmMetricsGet")
+	opening, _, _ := strings.Cut(strings.Join(m.Calls(), "\n"), "nvmlDeviceGetNumGpuCores") // which follows a window
 	for gpu := range 8 {
 		if !strings.Contains(opening, fmt.Sprint("nvmlGpmSampleGet ", gpu)) {
 			t.Errorf("GPU %d began its window after another had ended", gpu)

@@ -30,13 +30,13 @@ def products(dtype, tf32=False, pause=0.0):
 def training():
     layers = [torch.nn.Linear(N, N, bias=False, device="cuda", dtype=torch.bfloat16) for _ in range(4)]
     model = torch.nn.Sequential(*(part for layer in layers for part in (layer, torch.nn.GELU())))
-    optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
     batch = torch.randn(N, N, device="cuda", dtype=torch.bfloat16)
 
     def step():
-        optimizer.zero_grad()
         model(batch).square().mean().backward()
-        optimizer.step()
+        for weights in model.parameters():  # torch.optim takes seconds to import
+            weights.data.sub_(weights.grad, alpha=1e-4)
+            weights.grad = None
 
     # Three products for each layer, but the input needs no gradient.
     return step, (3 * len(layers) - 1) * 2 * N**3

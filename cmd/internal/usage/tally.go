@@ -44,6 +44,7 @@ type tally struct {
 	firstEnergy, lastEnergy                table.Value
 	busy, active, tensor, power, throttled mean
 	limits                                 map[string]float64 // seconds, while the job was there
+	idle                                   float64            // seconds, since it last worked
 
 	used, shared bool
 	peak         *int64
@@ -116,22 +117,35 @@ func (t *tally) addActivity(row []table.Value, seconds float64) {
 		m.add(row[1+i], seconds)
 	}
 	if limit := row[6]; t.present && limit.Type() != table.Null {
-		t.limits[limit.String()] += seconds
+		t.addLimit(limit.String(), seconds)
 	}
 }
 
-// limit returns what held the job back for the longest while it was on the GPU. A
-// GPU that is idle between bursts of work is waiting for its host.
+// addLimit takes a GPU that is idle between bursts of work to be waiting for its host.
+// Idle time before the first and after the last is the job's start and end, and does not count.
+func (t *tally) addLimit(limit string, seconds float64) {
+	if limit == "idle" {
+		t.idle += seconds
+		return
+	}
+	if len(t.limits) > 0 {
+		t.limits["host"] += t.idle
+	}
+	t.limits[limit] += seconds
+	t.idle = 0
+}
+
+// limit returns what held the job back for the longest while it was on the GPU.
 func (t *tally) limit() *string {
-	seconds := maps.Clone(t.limits)
-	if len(seconds) == 0 {
+	switch {
+	case len(t.limits) > 0:
+		longest := func(a, b string) int { return cmp.Compare(t.limits[a], t.limits[b]) }
+		return new(slices.MaxFunc(slices.Sorted(maps.Keys(t.limits)), longest))
+	case t.idle > 0:
+		return new("idle")
+	default:
 		return nil
 	}
-	if len(seconds) > 1 {
-		seconds["host"] += seconds["idle"]
-		delete(seconds, "idle")
-	}
-	return new(slices.MaxFunc(slices.Sorted(maps.Keys(seconds)), func(a, b string) int { return cmp.Compare(seconds[a], seconds[b]) }))
 }
 
 // energy prefers the GPU's own counter, which moves too seldom for a very short run.

@@ -2,6 +2,7 @@ package usage
 
 import (
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/gpusql/gpusql/cmd/internal/machine"
@@ -39,11 +40,15 @@ func TestADayTakesNoMoreMemoryThanAMinute(t *testing.T) {
 }
 
 func TestIdleTimeBetweenBurstsIsTheHosts(t *testing.T) {
-	for want, seconds := range map[string]map[string]float64{
-		"idle": {"idle": 9}, "host": {"idle": 3, "host": 2, "tensor": 4}, "tensor": {"idle": 3, "tensor": 4},
+	for seconds, want := range map[string]string{
+		"idle idle": "idle", "host idle idle tensor tensor": "host", "idle idle tensor idle idle": "tensor",
 	} {
-		if got := *(&tally{limits: seconds}).limit(); got != want {
-			t.Errorf("%v: got %s", seconds, got)
+		gpu := &tally{limits: map[string]float64{}}
+		for limit := range strings.FieldsSeq(seconds) {
+			gpu.addLimit(limit, 1)
+		}
+		if got := *gpu.limit(); got != want {
+			t.Errorf("%s: got %s", seconds, got)
 		}
 	}
 }

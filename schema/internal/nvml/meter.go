@@ -96,7 +96,7 @@ func (m *Meter) look(g *GPU) {
 
 func (m *Meter) mark(g *GPU) (point mark) {
 	m.look(g)
-	point.counters, point.countersErr = g.afresh(g.watch).sample()
+	point.counters, point.countersErr = g.wholeSample()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	point.at, point.levels = time.Now(), m.levels

@@ -68,10 +68,25 @@ func (g *GPU) HasCounters() error {
 // sample is the counters at one moment, in the driver's memory.
 type sample struct{ handle gonvml.GpmSample }
 
-func (g *GPU) sample() (*sample, error) {
+// wholeSample returns a sample that no step of the driver's has fallen into. One that
+// has can hold a step more of the memory's bytes than of the time that they took.
+func (g *GPU) wholeSample() (*sample, error) {
 	if err := g.HasCounters(); err != nil {
 		return nil, err
 	}
+	first, err := g.sample()
+	if err != nil {
+		return nil, err
+	}
+	second, err := g.sample()
+	if err != nil || between(g, mark{counters: first}, mark{counters: second}).stale() {
+		return second, err
+	}
+	return g.sample() // the next step is far off
+}
+
+func (g *GPU) sample() (*sample, error) {
+	g = g.afresh(g.watch)
 	l := g.library
 	s, err := ask(g, question{symbol: "nvmlGpmSampleAlloc"}, func(gonvml.Device) (*sample, gonvml.Return) {
 		handle, code := l.api.GpmSampleAlloc()
