@@ -83,7 +83,7 @@ spark:
 # For a GPU machine without Go: see docs/development.md.
 gpu-kit:
 	$(MAKE) OUT=build/gpu build/gpu/libgpusql.so
-	$(GO_BUILD) -o build/gpu/ ./cmd/gpusql ./testdata/empty
+	$(GO_BUILD) -o build/gpu/ ./cmd/... ./testdata/empty
 	go test -c -ldflags='-s -w' -o build/gpu/ ./tests/hardware ./tests/bench
 
 clean:

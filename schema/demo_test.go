@@ -39,6 +39,7 @@ func demoProc(t *testing.T) string {
 		add(41200+rank, 1, 2*time.Hour, "/system.slice/slurmstepd.scope/job_88412/step_0/user/task_0", fmt.Sprint("python train.py --rank ", rank))
 	}
 	add(38114, 2, 19*time.Hour, "/kubepods.slice/kubepods-pod6f1c2a7e_0b3d_4c58_9e21_5d7a8b90c4f3.slice/cri-containerd-"+strings.Repeat("3fa9", 16)+".scope", "python -m server --port 8000")
+	testenv.Must(t, os.MkdirAll(host.Root+"/var/log/pods/inference_chat-0_6f1c2a7e-0b3d-4c58-9e21-5d7a8b90c4f3", 0o755))
 	add(52977, 3, 25*time.Minute, "/user.slice", "python -m ipykernel")
 	add(53410, 3, 4*time.Minute, "/system.slice/docker-"+strings.Repeat("c07d", 16)+".scope", "python eval.py")
 	return host.Root

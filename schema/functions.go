@@ -7,8 +7,10 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/internal/interval"
 	"github.com/gpusql/gpusql/internal/size"
 	"github.com/gpusql/gpusql/internal/suggest"
 	"github.com/gpusql/gpusql/internal/version"
@@ -38,6 +40,9 @@ func functions() []function {
 			Description: "Why a list such as gpu_processes may lack rows of that GPU; NULL if it has them all.",
 		}, gpuUnread},
 		constant("format_bytes", "A size in binary units, such as 79.2 GiB.", formatBytes, "n"),
+		constant("parse_bytes", "The bytes in a size such as '20GiB' or '500MB'. A bare G is GiB.", parseBytes, "size"),
+		constant("ago", "The time that long ago, such as ago('90m') or ago('7d'), spelt as gpusql's times are so that it compares with them.",
+			ago, "duration"),
 		constant("version_compare", "-1, 0 or 1 as version a is older than, the same as or newer than b, part by part. Quote them: 535.10 as a number is 535.1.", versionCompare, "a", "b"),
 		constant("gpusql_version", "gpusql's own version.", func([]table.Value) (table.Value, error) { return table.TextValue(version.Number), nil }),
 	}
@@ -98,6 +103,23 @@ func formatBytes(args []table.Value) (table.Value, error) {
 		return table.Value{}, fmt.Errorf("format_bytes: %.40q is not a number", args[0])
 	}
 	return table.TextValue(size.Format(bytes)), nil
+}
+
+func parseBytes(args []table.Value) (table.Value, error) {
+	bytes, err := size.Parse(args[0].String())
+	if err != nil {
+		return table.Value{}, fmt.Errorf("parse_bytes: %w", err)
+	}
+	return table.IntValue(bytes), nil
+}
+
+// ago counts as constant since it needs no machine. SQLite still calls it anew in each run of a statement.
+func ago(args []table.Value) (table.Value, error) {
+	var d interval.Duration
+	if err := d.Set(args[0].String()); err != nil {
+		return table.Value{}, fmt.Errorf("ago: %.200w", err)
+	}
+	return table.TextValue(time.Now().Add(-time.Duration(d)).UTC().Format(table.TimeFormat)), nil
 }
 
 // versionCompare orders parts by length and then by character, leading zeros

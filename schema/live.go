@@ -128,6 +128,7 @@ func (r *liveReading) scan(ctx context.Context, def definition, request table.Re
 		deadline = time.Now().Add(r.timeout)
 	}
 	r.clock.Start(deadline)
+	r.joinSeries(ctx)
 	if def.prepare != nil {
 		def.prepare(ctx, r, request)
 	}

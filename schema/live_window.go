@@ -3,6 +3,7 @@ package schema
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/gpusql/gpusql/internal/lazy"
@@ -11,18 +12,34 @@ import (
 	"github.com/gpusql/gpusql/schema/internal/verdict"
 )
 
-// followedGPUs is what a series keeps: a meter for each GPU, which goes on looking at it between readings.
+// followedGPUs is what a series keeps: the hardware's constants, and a meter for each GPU,
+// which goes on looking at it between readings.
 type followedGPUs struct {
-	ctx    context.Context
-	stop   context.CancelFunc
-	meters lazy.Map[int, *nvml.Meter]
+	ctx       context.Context
+	stop      context.CancelFunc
+	constants nvml.Constants
+	meters    lazy.Map[int, *nvml.Meter]
+	measuring atomic.Bool
 }
 
+func (f *followedGPUs) Measuring() bool { return f.measuring.Load() }
+
 func (f *followedGPUs) End() { f.stop() }
+
+// joinSeries makes the reading part of its caller's series, if there is one.
+func (r *liveReading) joinSeries(ctx context.Context) {
+	followed, _ := series.Keep(ctx, func() *followedGPUs {
+		f := new(followedGPUs)
+		f.ctx, f.stop = context.WithCancel(context.Background())
+		return f
+	})
+	r.followed.Store(followed)
+}
 
 func (f *followedGPUs) meter(g *verdict.GPU, timeout time.Duration) *nvml.Meter {
 	meter, _ := f.meters.At(g.Index).Get(func() (*nvml.Meter, error) {
 		meter := new(nvml.Meter)
+		f.measuring.Store(true)
 		go meter.Follow(f.ctx, g.GPU, timeout)
 		return meter, nil
 	})
@@ -35,20 +52,11 @@ type windowOf struct {
 	asked time.Duration
 }
 
-// expectWindow adds a window to the scan's deadline, and joins the caller's series if there is one.
+// expectWindow adds a window to the scan's deadline.
 func (r *liveReading) expectWindow(ctx context.Context, asked time.Duration) {
 	length := cmp.Or(asked, usualWindow)
 	r.clock.Extend(length)
 	series.Announce(ctx, length)
-	if asked != 0 {
-		return
-	}
-	followed, _ := series.Keep(ctx, func() *followedGPUs {
-		f := new(followedGPUs)
-		f.ctx, f.stop = context.WithCancel(context.Background())
-		return f
-	})
-	r.followed.Store(followed)
 }
 
 // beginWindows starts on every GPU, since a join asks for them one after another.

@@ -53,7 +53,7 @@ func processesTable() definition {
 		column.Text("container_id", "Its Docker, containerd, CRI-O or Podman container.",
 			local(func(p proc.Process) string { return p.ContainerID })),
 		column.Text("pod_uid", "Its Kubernetes pod.", local(func(p proc.Process) string { return p.PodUID })),
-		column.Integer("slurm_job_id", "", "Its Slurm job.", local(func(p proc.Process) int64 { return p.SlurmJobID })),
+		column.Integer("slurm_job_id", "", "Its Slurm job.", processRow.slurmJob),
 	} {
 		cs = append(cs, c.Examined(column.Never))
 	}
@@ -63,6 +63,11 @@ func processesTable() definition {
 			func(p processRow) (int64, error) { return p.on.ProcessUtilization(p.PID) }).Examined(column.Never),
 		column.Text("executable", "The path of its program. Only root can see that of another user's process.",
 			local(func(p proc.Process) string { return p.Executable })).Examined(column.Never),
+		column.Text("pod_name", "Its pod's name, if the kubelet's /var/log/pods can be read.",
+			ofPod(func(p proc.Pod) string { return p.Name })).Examined(column.Never),
+		column.Text("pod_namespace", "That pod's namespace.", ofPod(func(p proc.Pod) string { return p.Namespace })).Examined(column.Never),
+		column.Text("slurm_sluid", "Its Slurm job's SLUID, where cgroups are named by that.",
+			local(func(p proc.Process) string { return p.SlurmSLUID })).Examined(column.Never),
 	)
 	t := cs.Table("gpu_processes", table.NeedsNVML|table.Recorded,
 		"A row per process and GPU: who uses it, from which container or job.")
@@ -91,6 +96,33 @@ func local[V comparable](field func(proc.Process) V) func(processRow) (V, error)
 		}
 		return column.OrNull(field(process))
 	}
+}
+
+func ofPod(field func(proc.Pod) string) func(processRow) (string, error) {
+	return func(p processRow) (string, error) {
+		uid, err := local(func(p proc.Process) string { return p.PodUID })(p)
+		if err != nil {
+			return "", err
+		}
+		root := p.reading.host.Root
+		pods, err := lookUp(p.reading, localQuestion{"the pods under", root}, func() (map[string]proc.Pod, error) { return proc.Pods(root), nil })
+		if err != nil {
+			return "", err
+		}
+		return column.OrNull(field(pods[uid]))
+	}
+}
+
+func (p processRow) slurmJob() (int64, error) {
+	process, err := p.process()
+	job := process.SlurmJobID
+	if job == 0 && process.SlurmSLUID != "" {
+		job, err = lookUp(p.reading, localQuestion{"the job of", strconv.Itoa(p.PID)}, func() (int64, error) { return process.JobOfSLUID(), nil })
+	}
+	if err != nil {
+		return 0, err
+	}
+	return column.OrNull(job)
 }
 
 func (p processRow) userName() (string, error) {

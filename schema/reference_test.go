@@ -42,6 +42,12 @@ const referenceHead = `# Tables and functions
 - Booleans are 0 or 1. Times are UTC text, such as 2026-01-31T12:00:00.000Z.
 `
 
+// hostFunctions are those that each host adds itself.
+const hostFunctions = "\nThese two take NULL as well.\n\n| Function | Does |\n|---|---|\n" +
+	"| `sparkline(x)`, `sparkline(x, low, high)` | An aggregate that draws its rows as bars, such as ▁▃█, from the least to the greatest " +
+	"or from low to high. NULL is a space. Beyond 120 rows, each bar is the mean of several. |\n" +
+	"| `gpusql_fail(message)` | Ends the statement with that error. The command then exits with 4. |\n"
+
 func tablesPage() string {
 	var b strings.Builder
 	b.WriteString(referenceHead + "\n| Table | Holds |\n|---|---|\n")
@@ -52,6 +58,7 @@ func tablesPage() string {
 	for _, f := range declared().schema.Functions {
 		fmt.Fprintf(&b, "| `%s(%s)` | %s |\n", f.Name, strings.Join(f.Arguments, ", "), f.Description)
 	}
+	b.WriteString(hostFunctions)
 	for _, t := range declared().schema.Tables {
 		fmt.Fprintf(&b, "\n## %s\n\n%s\n\n| Column | Type | Unit | Description |\n|---|---|---|---|\n", t.Name, t.Description)
 		for _, c := range t.Columns {

@@ -21,12 +21,17 @@ func Snapshot(ctx context.Context, file *sql.DB, id int64) (table.Source, error)
 	if err != nil {
 		return nil, err
 	}
+	return Replay(s), nil
+}
+
+// Replay serves gpusql's own commands, which have loaded a snapshot already. Other programs use [Snapshot].
+func Replay(s *snapshot.Snapshot) table.Source {
 	return &replay{origin: "snapshot", host: s.Host, load: func(t table.Table) (snapshot.Recording, error) {
 		if recording, ok := s.Tables[t.Name]; ok {
 			return recording, nil
 		}
 		return snapshot.Recording{}, errNotRecorded
-	}}, nil
+	}}
 }
 
 var errNotRecorded = errors.New("was not recorded in this snapshot")
@@ -51,7 +56,7 @@ func (p *replay) scan(_ context.Context, def definition, request table.Request) 
 			copy(values, recording.Rows[0].Values)
 		}
 		values[def.Index("host")], values[def.Index("source")] = table.TextValue(p.host), table.TextValue(p.origin)
-		return []table.Row{{Values: values}}, nil, nil
+		return []table.Row{{Values: values}}, recording.Gaps, nil
 	case err != nil:
 		return nil, nil, fmt.Errorf("%s %w", def.Name, err)
 	case recording.Failure != "":

@@ -127,11 +127,11 @@ func (r *reading) Scan(ctx context.Context, request table.Request) ([]table.Row,
 
 // concerns reports whether a gap lies in what a request asks for.
 func (def definition) concerns(request table.Request, g gap.Gap) bool {
-	if g.Index == gap.NoGPU || g.Column == "" && def.shape == rowPerPair {
-		return true
-	}
 	if at := def.Index(g.Column); at >= 0 && !request.Columns.Has(at) {
 		return false
+	}
+	if g.Index == gap.NoGPU || g.Column == "" && def.shape == rowPerPair {
+		return true
 	}
 	otherUUID := g.UUID != "" && !column.Admits(request, uuidColumn, table.TextValue(g.UUID))
 	return column.Admits(request, numberColumn, table.IntValue(g.Index)) && !otherUUID

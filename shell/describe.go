@@ -7,7 +7,6 @@ import (
 
 	"github.com/gpusql/gpusql/cudasrc"
 	"github.com/gpusql/gpusql/internal/suggest"
-	"github.com/gpusql/gpusql/internal/wire"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -68,7 +67,7 @@ func (s *Shell) describe(ctx context.Context, c call) error {
 	var rows [][]table.Value
 	if t.Description == "" {
 		// A snapshot file's tables are ours in all but name.
-		ours, _ := s.config.Schema.Table(t.Name)
+		ours, _ := s.config.Schema.Table(strings.TrimPrefix(t.Name, latest))
 		if !s.snapshotFile(ctx) {
 			ours = table.Table{}
 		}
@@ -87,11 +86,6 @@ func (s *Shell) describe(ctx context.Context, c call) error {
 		return err
 	}
 	return s.Show([]string{"column", "type", "unit", "description"}, rows)
-}
-
-func (s *Shell) snapshotFile(ctx context.Context) bool {
-	rows, _ := s.conn.Query(ctx, "PRAGMA application_id")
-	return len(rows) == 1 && rows[0][0].Int() == wire.SnapshotApplicationID
 }
 
 // find lists the columns, attributes and functions that mention every word.

@@ -31,6 +31,7 @@ func containsFold(names []string, name string) bool {
 
 // tables returns our tables and then the user's, each under the name that reaches it.
 func (s *Shell) tables(ctx context.Context) []table.Table {
+	s.addLatestViews(ctx)
 	own := s.userTableNames(ctx)
 	tables := slices.Clone(s.config.Schema.Tables)
 	for i, t := range tables {

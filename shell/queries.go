@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gpusql/gpusql/internal/suggest"
+	"github.com/gpusql/gpusql/internal/wire"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -76,8 +77,15 @@ func (s *Shell) RunQuery(ctx context.Context, name string) error {
 	params, settings := maps.Clone(s.params), s.out.settings
 	defer func() { s.params, s.out.settings, s.last = params, settings, ".run "+q.Name }()
 	// A query over a fleet reads the tables of a snapshot file, not ours.
-	if strings.Contains(q.SQL, "FROM snapshots") && !s.snapshotFile(ctx) {
+	ofHistory, inHistory := strings.Contains(q.SQL, "FROM snapshots"), s.snapshotFile(ctx)
+	ofMachine := slices.ContainsFunc(s.config.Schema.Tables, func(t table.Table) bool {
+		return !t.Constant && strings.Contains(q.SQL, wire.Prefix+t.Name)
+	})
+	switch {
+	case ofHistory && !inHistory:
 		return errorOf(ErrUsage, "%s reads a snapshot file: give one with --db FILE", q.Name)
+	case ofMachine && inHistory && !s.config.SourceNamed:
+		return errorOf(ErrUsage, "%v", wire.WrongMachine(q.Name))
 	}
 	return s.nested(ctx, Script{Text: q.SQL})
 }

@@ -3,20 +3,25 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"maps"
 	"os"
+	"strings"
 	"time"
 
+	"github.com/gpusql/gpusql/internal/fleet"
 	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/lazy"
 	"github.com/gpusql/gpusql/internal/render"
 	"github.com/gpusql/gpusql/internal/scope"
 	"github.com/gpusql/gpusql/internal/script"
 	"github.com/gpusql/gpusql/internal/series"
+	"github.com/gpusql/gpusql/internal/snapshot"
 	"github.com/gpusql/gpusql/internal/sqlite"
+	"github.com/gpusql/gpusql/internal/wire"
 	"github.com/gpusql/gpusql/schema"
 	"github.com/gpusql/gpusql/schema/table"
 	"github.com/gpusql/gpusql/vtab"
@@ -45,6 +50,11 @@ type Config struct {
 	Schema table.Schema
 	Attach func(*sqlite.Conn) error
 	Render render.Options
+	// Fleet, which is internal too, makes each statement run once for each of many hosts.
+	Fleet fleet.Fleet
+	// SourceNamed says that the user has chosen the Source. Without it, a built-in query about the
+	// machine is refused while Database is a snapshot file, since it would pass for one about the file.
+	SourceNamed bool
 }
 
 // Shell is a connection with its settings. One goroutine uses it at a time.
@@ -58,6 +68,9 @@ type Shell struct {
 	last   string // the last statement, for .watch
 	gaps   gaps
 	series *series.Series // set while work is repeated
+
+	host       hostInTurn
+	unanswered error // for the hosts that were passed over
 
 	// observe, if set, takes results in place of the output.
 	observe func(columns []string) sink
@@ -87,6 +100,9 @@ func New(config Config) (s *Shell, err error) {
 			source = schema.Live()
 		}
 		s.config.Schema = source.Schema()
+		if config.Fleet != nil {
+			s.host.Source, source = schema.Replay(new(snapshot.Snapshot)), &s.host
+		}
 		source = scope.Source(source, func(ctx context.Context) context.Context {
 			return series.With(gap.Collect(ctx, &s.gaps.found), s.series)
 		})
@@ -103,9 +119,8 @@ func (s *Shell) open(path string, readOnly bool) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(s.config.Attach(conn), conn.AddCommand("fail", 1, func(args []table.Value) (table.Value, error) {
-		return table.Value{}, errorOf(ErrFailed, "%s", args[0])
-	}))
+	fail := func(args []table.Value) (table.Value, error) { return table.Value{}, errorOf(ErrFailed, "%s", args[0]) }
+	err = errors.Join(s.config.Attach(conn), conn.AddCommand("fail", 1, fail), conn.AddCommand(wire.Prefix+"fail", 1, fail))
 	if err != nil {
 		conn.Close()
 		return err
@@ -117,13 +132,14 @@ func (s *Shell) open(path string, readOnly bool) error {
 	return nil
 }
 
-// Close rolls back an open transaction, with a warning, and closes all files.
+// Close rolls back an open transaction, with a warning, and closes all files. It
+// also returns an error if any host of the Fleet was passed over.
 func (s *Shell) Close() error {
 	if s.conn.InTransaction() {
 		s.warn("gpusql: the open transaction was rolled back")
 	}
 	s.conn.Close()
-	return s.out.restore()
+	return cmp.Or(s.out.restore(), s.unanswered)
 }
 
 var errQuit = errors.New("quit")
@@ -194,6 +210,9 @@ func (s *Shell) execute(ctx context.Context, name string, items []script.Item) e
 func (s *Shell) statement(ctx context.Context, sql string) error {
 	s.last = sql
 	began := time.Now()
+	if strings.Contains(strings.ToLower(sql), latest) {
+		s.addLatestViews(ctx)
+	}
 	stmt, rest, err := s.conn.Prepare(sql)
 	if err != nil || stmt == nil {
 		return err
@@ -205,9 +224,16 @@ func (s *Shell) statement(ctx context.Context, sql string) error {
 	if err := s.params.bind(stmt); err != nil {
 		return err
 	}
-	result := &pendingResult{shell: s, columns: stmt.Columns()}
-	err = result.finish(stmt.Stream(ctx, result.row, result.flush))
-	s.tellOfGaps()
+	if comparesTimesWrongly(sql[:len(sql)-len(rest)]) {
+		s.tell(timesDiffer)
+	}
+	if s.config.Fleet != nil {
+		err = s.onEachHost(ctx, stmt, sql)
+	} else {
+		result := &pendingResult{shell: s, columns: stmt.Columns()}
+		err = result.finish(stmt.Stream(ctx, result.row, result.flush))
+		s.tellOfGaps()
+	}
 	if s.timer && err == nil {
 		s.warn("Time: %v", time.Since(began).Round(time.Microsecond))
 	}

@@ -19,14 +19,14 @@ static void close_backend(backend *b) {
   free(b);
 }
 
-int gpusql_attach(sqlite3 *db, uintptr_t host, const unsigned char *message, size_t size, char **error) {
+int gpusql_attach(sqlite3 *db, uintptr_t host, const unsigned char *message, size_t size, int prefixed_only, char **error) {
   go_backend *b = malloc(sizeof *b);
   if (!b) {
     gpusqlClose(host);
     return SQLITE_NOMEM;
   }
   *b = (go_backend){{ask, tell, close_backend}, host};
-  return gpusql_register(db, &b->base, gpusql_read_hello((span){message, size}).schema, error);
+  return gpusql_register(db, &b->base, gpusql_read_hello((span){message, size}).schema, prefixed_only, error);
 }
 
 // mattn hides its sqlite3 pointer, but an auto extension is shown every new one.

@@ -3,7 +3,7 @@ package vtab
 /*
 #include "module.h"
 
-int gpusql_attach(sqlite3 *db, uintptr_t host, const unsigned char *message, size_t size, char **error);
+int gpusql_attach(sqlite3 *db, uintptr_t host, const unsigned char *message, size_t size, int prefixed_only, char **error);
 */
 import "C"
 
@@ -29,11 +29,15 @@ type host struct {
 	blame   func(error)
 }
 
-func attach(db *C.sqlite3, source table.Source, blame func(error)) error {
+func attach(db *C.sqlite3, source table.Source, prefixedOnly bool, blame func(error)) error {
 	handle := cgo.NewHandle(&host{db, wire.NewSession(source), blame})
 	hello := wire.Hello{}.Encode(source.Schema())
 	var message *C.char
-	if C.gpusql_attach(db, C.uintptr_t(handle), (*C.uchar)(&hello[0]), C.size_t(len(hello)), &message) == C.SQLITE_OK {
+	var only C.int
+	if prefixedOnly {
+		only = 1
+	}
+	if C.gpusql_attach(db, C.uintptr_t(handle), (*C.uchar)(&hello[0]), C.size_t(len(hello)), only, &message) == C.SQLITE_OK {
 		return nil
 	}
 	if message == nil {

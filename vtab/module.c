@@ -13,7 +13,7 @@ enum { MOST_KEYED_SCANS = 2 };
 
 typedef struct {
   sqlite3_vtab base;
-  const entry *entry;
+  entry entry;
 } vtab;
 
 struct cursor {
@@ -26,15 +26,9 @@ struct cursor {
   buffer equal; // a column and a value for each of the plan's equalities
 };
 
-static const entry *entry_of(const cursor *c) { return ((const vtab *)c->base.pVtab)->entry; }
+static const entry *entry_of(const cursor *c) { return &((const vtab *)c->base.pVtab)->entry; }
 
-static int connect(sqlite3 *db, void *pointer, int argc, const char *const *argv, sqlite3_vtab **out, char **error) {
-  const entry *e = pointer;
-  // A stranger's file could otherwise pass one of our tables off as its own.
-  if (argc != 3 || sqlite3_stricmp(argv[0], argv[2])) {
-    *error = sqlite3_mprintf("%s cannot be given another name", argv[0]);
-    return SQLITE_ERROR;
-  }
+static int declare(sqlite3 *db, const entry *e, sqlite3_vtab **out) {
   char *declaration = sqlite3_mprintf("%.*s", (int)e->declaration.size, e->declaration.data);
   int code = declaration ? sqlite3_declare_vtab(db, declaration) : SQLITE_NOMEM;
   sqlite3_free(declaration);
@@ -42,9 +36,32 @@ static int connect(sqlite3 *db, void *pointer, int argc, const char *const *argv
   sqlite3_vtab_config(db, e->secret ? SQLITE_VTAB_DIRECTONLY : SQLITE_VTAB_INNOCUOUS);
   vtab *t = malloc(sizeof *t);
   if (!t) return SQLITE_NOMEM;
-  *t = (vtab){.entry = e};
+  *t = (vtab){.entry = *e};
   *out = &t->base;
   return SQLITE_OK;
+}
+
+static int connect(sqlite3 *db, void *pointer, int argc, const char *const *argv, sqlite3_vtab **out, char **error) {
+  if (argc != 3 || sqlite3_stricmp(argv[0], argv[2])) {
+    *error = sqlite3_mprintf("%s cannot be given another name in this way: write USING gpusql(%s)", argv[0], argv[0]);
+    return SQLITE_ERROR;
+  }
+  return declare(db, pointer, out);
+}
+
+// connect_named gives a table a name of the user's choice, and the same guards as under its own.
+static int connect_named(sqlite3 *db, void *owner, int argc, const char *const *argv, sqlite3_vtab **out, char **error) {
+  entry e;
+  if (argc != 4 || !gpusql_find_table(owner, argv[3], &e)) {
+    *error = sqlite3_mprintf("USING gpusql takes the name of one of its tables, as in gpusql(gpus), and not %Q", argc > 3 ? argv[3] : "");
+    return SQLITE_ERROR;
+  }
+  return declare(db, &e, out);
+}
+
+// It differs from connect_named only in its address, which keeps SQLite from making the module a table itself.
+static int create_named(sqlite3 *db, void *owner, int argc, const char *const *argv, sqlite3_vtab **out, char **error) {
+  return connect_named(db, owner, argc, argv, out, error);
 }
 
 static int disconnect(sqlite3_vtab *t) {
@@ -64,9 +81,9 @@ static int compares_bytes(sqlite3_index_info *info, int i) {
 }
 
 // The plan, in idxStr, is numbers in hex: the moment, the wanted columns, and the
-// column of each value that filter will get.
+// column of each value that filter will get. The table's name ends it, for whoever reads an EXPLAIN.
 static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
-  const entry *e = ((vtab *)base)->entry;
+  const entry *e = &((vtab *)base)->entry;
   char plan[2 * 17 + OWN_BITS * 3];
   int length = sprintf(plan, "%llx %llx", (unsigned long long)gpusql_moment(e->connection->db), (unsigned long long)info->colUsed);
   int values = 0, keys = 0;
@@ -88,13 +105,13 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
   info->estimatedRows = 1 + 100 / (1 + 9 * values);
   // Without a key the source still reads everything. That beats a scan, but two of them for an OR do not.
   info->estimatedCost = (double)info->estimatedRows + (values && !keys ? 60 : 0);
-  info->idxStr = sqlite3_mprintf("%s", plan);
+  info->idxStr = sqlite3_mprintf("%s %.*s", plan, (int)e->name.size, e->name.data);
   info->needToFreeIdxStr = 1;
   return info->idxStr ? SQLITE_OK : SQLITE_NOMEM;
 }
 
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
-  connection *owner = ((vtab *)base)->entry->connection;
+  connection *owner = ((vtab *)base)->entry.connection;
   cursor *c = calloc(1, sizeof *c);
   if (!c) return SQLITE_NOMEM;
   c->base.pVtab = base;
@@ -270,15 +287,9 @@ static int rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out) {
   return SQLITE_OK;
 }
 
-const sqlite3_module gpusql_module = {
-    .xConnect = connect,
-    .xBestIndex = best_index,
-    .xDisconnect = disconnect,
-    .xOpen = open_cursor,
-    .xClose = close_cursor,
-    .xFilter = filter,
-    .xNext = next,
-    .xEof = at_end,
-    .xColumn = column,
-    .xRowid = rowid,
-};
+#define READING_METHODS                                                                                        \
+  .xBestIndex = best_index, .xDisconnect = disconnect, .xOpen = open_cursor, .xClose = close_cursor, .xFilter = filter, \
+  .xNext = next, .xEof = at_end, .xColumn = column, .xRowid = rowid
+
+const sqlite3_module gpusql_module = {.xConnect = connect, READING_METHODS};
+const sqlite3_module gpusql_naming_module = {.xCreate = create_named, .xConnect = connect_named, .xDestroy = disconnect, READING_METHODS};

@@ -28,7 +28,7 @@ hello gpusql_read_hello(span message);
 
 // gpusql_register adds the schema's tables and functions to db. It owns the
 // backend from then on, even if it fails.
-int gpusql_register(sqlite3 *db, backend *, span schema, char **error);
+int gpusql_register(sqlite3 *db, backend *, span schema, int prefixed_only, char **error);
 
 // The rest is shared by the module's own files.
 
@@ -49,7 +49,7 @@ enum { OWN_BITS = 63 };
 typedef struct {
   sqlite3 *db;
   backend *backend;
-  int references;
+  int references, prefixed_only;
   buffer schema;
   uint32_t snapshot_application_id;
   span refusal; // the error in such a file, with the name before and after it
@@ -100,7 +100,12 @@ struct reading {
   answer *answers;
 };
 
-extern const sqlite3_module gpusql_module;
+// The first serves one table under its own name. The second is for CREATE VIRTUAL TABLE ... USING gpusql(NAME).
+extern const sqlite3_module gpusql_module, gpusql_naming_module;
+
+// gpusql_find_table fills in the entry of a table, by either of its names, and reports whether there is one.
+int gpusql_find_table(connection *, const char *name, entry *);
+int gpusql_add_functions(sqlite3 *, int prefixed_only);
 
 // gpusql_moment changes whenever a statement is prepared or finalized, or returns from a step.
 uint64_t gpusql_moment(sqlite3 *);

@@ -92,13 +92,21 @@ static int add(entry model, const char *prefix, int arguments) {
   return code;
 }
 
-// walk goes through the schema: once to check it, and once more to register it.
-static int walk(connection *c, int registering) {
+static int add_names(entry e, int arguments, void *unused) {
+  (void)unused;
+  size_t prefix = strlen(GPUSQL_PREFIX);
+  if (e.name.size > prefix && !memcmp(e.name.data, GPUSQL_PREFIX, prefix)) return add(e, "", arguments);
+  int code = add(e, GPUSQL_PREFIX, arguments);
+  return code == SQLITE_OK && !e.connection->prefixed_only ? add(e, "", arguments) : code;
+}
+
+// walk goes through the schema, and calls visit, if there is one, until that gives an error. A table has -1 arguments.
+static int walk(connection *c, int (*visit)(entry, int arguments, void *), void *data) {
   reader r = {contents(&c->schema), 0};
   int code = SQLITE_OK;
   c->snapshot_application_id = take_int(&r);
   c->refusal = take_text(&r);
-  for (int functions = 0; functions < 2; functions++) {
+  for (int functions = 0; functions < 2 && code == SQLITE_OK; functions++) {
     for (uint32_t left = take_int(&r); left && !r.bad && code == SQLITE_OK; left--) {
       entry e = {.connection = c, .name = take_text(&r)};
       int arguments = -1;
@@ -110,25 +118,55 @@ static int walk(connection *c, int registering) {
         e.declaration = take_text(&r);
         e.roles = take_text(&r);
       }
-      if (registering) code = add(e, "", arguments);
-      if (registering && code == SQLITE_OK && !(functions && e.constant)) code = add(e, GPUSQL_PREFIX, arguments);
+      if (visit) code = visit(e, arguments, data);
     }
   }
   return code == SQLITE_OK && !finished(&r) ? SQLITE_ERROR : code;
 }
 
-int gpusql_register(sqlite3 *db, backend *b, span schema, char **error) {
+// match replaces an entry that has only a name by the table of that name.
+static int match(entry e, int arguments, void *pointer) {
+  entry *wanted = pointer;
+  if (arguments >= 0 || e.name.size != wanted->name.size ||
+      sqlite3_strnicmp((const char *)e.name.data, (const char *)wanted->name.data, (int)e.name.size))
+    return SQLITE_OK;
+  *wanted = e;
+  return SQLITE_DONE;
+}
+
+int gpusql_find_table(connection *c, const char *name, entry *found) {
+  size_t length = strlen(name), prefix = strlen(GPUSQL_PREFIX);
+  if (length > 2 && strchr("'\"`", *name) && name[length - 1] == *name) name++, length -= 2;
+  int prefixed = length > prefix && !sqlite3_strnicmp(name, GPUSQL_PREFIX, (int)prefix);
+  if (prefixed) name += prefix, length -= prefix;
+  *found = (entry){.name = {(const unsigned char *)name, length}};
+  if (walk(c, match, found) != SQLITE_DONE) return 0;
+  found->guarded = !prefixed && !found->constant;
+  return 1;
+}
+
+static void release_module(void *c) { release_connection(c); }
+
+static int add_all(connection *c) {
+  int code = walk(c, add_names, NULL);
+  if (code == SQLITE_OK) code = gpusql_add_functions(c->db, c->prefixed_only);
+  if (code != SQLITE_OK) return code;
+  c->references++;
+  return sqlite3_create_module_v2(c->db, "gpusql", &gpusql_naming_module, c, release_module);
+}
+
+int gpusql_register(sqlite3 *db, backend *b, span schema, int prefixed_only, char **error) {
   connection *c = malloc(sizeof *c);
   if (!c) {
     b->close(b);
     return SQLITE_NOMEM;
   }
-  *c = (connection){.db = db, .backend = b, .references = 1};
+  *c = (connection){.db = db, .backend = b, .references = 1, .prefixed_only = prefixed_only};
   put(&c->schema, schema.data, schema.size);
-  int code = c->schema.failed ? SQLITE_NOMEM : walk(c, 0);
+  int code = c->schema.failed ? SQLITE_NOMEM : walk(c, NULL, NULL);
   if (code == SQLITE_ERROR) {
     *error = sqlite3_mprintf(GPUSQL_GARBLED);
-  } else if (code == SQLITE_OK && (code = walk(c, 1)) != SQLITE_OK) {
+  } else if (code == SQLITE_OK && (code = add_all(c)) != SQLITE_OK) {
     *error = sqlite3_mprintf("gpusql could not add its tables and functions: %s", sqlite3_errmsg(db));
   }
   release_connection(c);

@@ -31,12 +31,19 @@ import (
 // In [database/sql.Conn.Raw] a connection has all the methods of mattn's, and its
 // method Unwrap returns the [*sqlite3.SQLiteConn] itself.
 func NewConnector(source table.Source, dsn string) driver.Connector {
-	return connector{source, dsn}
+	return connector{source: source, dsn: dsn}
+}
+
+// NewPrefixedConnector is [NewConnector] with only the gpusql_NAME forms of the tables
+// and functions. It is for a program whose own tables or tools would trip over a name such as devices.
+func NewPrefixedConnector(source table.Source, dsn string) driver.Connector {
+	return connector{source: source, dsn: dsn, prefixedOnly: true}
 }
 
 type connector struct {
-	source table.Source
-	dsn    string
+	source       table.Source
+	dsn          string
+	prefixedOnly bool
 }
 
 func (c connector) Connect(context.Context) (driver.Conn, error) { return c.Open(c.dsn) }
@@ -52,7 +59,7 @@ func (c connector) Open(dsn string) (driver.Conn, error) {
 	opened := new(conn)
 	_, err := (&sqlite3.SQLiteDriver{ConnectHook: func(own *sqlite3.SQLiteConn) error {
 		opened.SQLiteConn = own
-		return attach(C.gpusql_last_opened(), c.source, opened.blame)
+		return attach(C.gpusql_last_opened(), c.source, c.prefixedOnly, opened.blame)
 	}}).Open(dsn)
 	if err != nil {
 		return nil, err
@@ -63,5 +70,5 @@ func (c connector) Open(dsn string) (driver.Conn, error) {
 // Attach serves gpusql's own commands, which run on an internal kind of
 // connection. Other programs use [NewConnector].
 func Attach(conn *sqlite.Conn, source table.Source) error {
-	return attach((*C.sqlite3)(conn.Handle()), source, conn.Blame)
+	return attach((*C.sqlite3)(conn.Handle()), source, false, conn.Blame)
 }

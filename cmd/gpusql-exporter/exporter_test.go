@@ -36,11 +36,12 @@ func serve(t *testing.T, env []string, args ...string) (address string, pid int)
 			t.Error("SIGTERM is not a clean end")
 		}
 	})
-	line, _ := bufio.NewReader(log).ReadString('\n')
-	go func() { _, _ = io.Copy(io.Discard, log) }()
-	if address = regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(line); address == "" {
-		t.Fatal(line)
+	for lines := bufio.NewScanner(log); address == ""; address = regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(lines.Text()) {
+		if !lines.Scan() {
+			t.Fatal("it ended without an address")
+		}
 	}
+	go func() { _, _ = io.Copy(io.Discard, log) }()
 	return address, c.Process.Pid
 }
 
@@ -65,20 +66,36 @@ func TestPrometheusScrapesTwoMachines(t *testing.T) {
 		check.Stdin = strings.NewReader(body)
 		testenv.Output(t, check)
 	}
-	testenv.Run(t, promtool, "check", "rules", testenv.Path("docs/examples/alerts.yml"))
+	dcgm, _ := serve(t, testenv.NewMachine(t, "node", "nvmlDeviceGetEncoderUtilization 0 = 3 1", "nvmlDeviceGetDecoderUtilization 0 = 4 1",
+		"nvmlDeviceGetPcieReplayCounter 0 = 5", "nvmlDeviceGetRemappedRows 0 = 6 7 0 1").
+		Env("GPUSQL_KERNEL_LOG="+testenv.Write(t, dir+"/log", "NVRM: Xid (PCI:0000:18:00): 13, a\nNVRM: Xid (PCI:0000:18:00): 31, b\n")), "--dcgm")
 
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	testenv.Must(t, err)
 	testenv.Must(t, free.Close())
-	config := testenv.Write(t, dir+"/prometheus.yml", fmt.Sprintf("scrape_configs: [{job_name: gpus, scrape_interval: 2s, static_configs: [{targets: [%q, %q]}]}]", node, mixed))
+	config := testenv.Write(t, dir+"/prometheus.yml", fmt.Sprintf("scrape_configs: [{job_name: gpus, scrape_interval: 2s, static_configs: [{targets: [%q, %q]}]}, "+
+		"{job_name: dcgm, scrape_interval: 2s, static_configs: [{targets: [%q]}]}]", node, mixed, dcgm))
 	prometheus := exec.Command(testenv.Need(t, "prometheus"), "--config.file", config, "--storage.tsdb.path", dir+"/data", "--web.listen-address", free.Addr().String())
 	testenv.Must(t, prometheus.Start())
 	defer func() { _, _ = prometheus.Process.Kill(), prometheus.Wait() }()
-	for query, want := range map[string]string{
-		"sum(gpusql_gpu_up)": "11",
+	queries := map[string]string{
+		`sum(gpusql_gpu_up{job="gpus"})`: "11",
 		`sum(gpusql_gpu_power_watts * on (instance, gpu_uuid) gpusql_gpu_info{name=~".*RTX.*"})`: "140.25",
 		"max(gpusql_gpu_temperature_celsius)":                                                    "74",
+	}
+	host, _ := os.Hostname()
+	for name, want := range map[string]string{
+		"DEV_SM_CLOCK": "1980", "DEV_MEM_CLOCK": "2619", "DEV_MEMORY_TEMP": "77", "DEV_GPU_TEMP": "71", "DEV_POWER_USAGE": "652.34",
+		"DEV_TOTAL_ENERGY_CONSUMPTION": "4696848000", "DEV_PCIE_REPLAY_COUNTER": "5", "DEV_GPU_UTIL": "98", "DEV_MEM_COPY_UTIL": "61",
+		"DEV_ENC_UTIL": "3", "DEV_DEC_UTIL": "4", "DEV_XID_ERRORS": "31", "DEV_FB_FREE": "8660", "DEV_FB_USED": "72419", "DEV_FB_RESERVED": "480",
+		"DEV_CORRECTABLE_REMAPPED_ROWS": "6", "DEV_UNCORRECTABLE_REMAPPED_ROWS": "7", "DEV_ROW_REMAP_FAILURE": "1",
+		"DEV_NVLINK_BANDWIDTH_TOTAL": "86381.691", "PROF_GR_ENGINE_ACTIVE": "0.978", "PROF_PIPE_TENSOR_ACTIVE": "0.612",
+		"PROF_DRAM_ACTIVE": "0.315", "PROF_PCIE_TX_BYTES": "39846000", "PROF_PCIE_RX_BYTES": "432013000",
 	} {
+		queries[fmt.Sprintf(`DCGM_FI_%s{gpu="0", UUID=~"GPU-a0.*", pci_bus_id="00000000:18:00.0", device="nvidia0", Hostname=%q, `+
+			`modelName="NVIDIA H100 80GB HBM3", DCGM_FI_DRIVER_VERSION="580.178.04"}`, name, host)] = want
+	}
+	for query, want := range queries {
 		testenv.Eventually(t, query+" to be "+want, func() bool {
 			out, _ := exec.Command(promtool, "query", "instant", "http://"+free.Addr().String(), query).Output()
 			return strings.Contains(string(out), "=> "+want+" @")

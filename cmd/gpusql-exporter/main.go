@@ -22,7 +22,7 @@ func main() {
 		Use:   "parquet FILE DIR",
 		Short: "Write a snapshot file as Parquet, for DuckDB or Spark",
 		Long: `parquet writes DIR/TABLE/DAY_HOST_ID.parquet, with host and taken_at in every
-row. Many hosts can write to one DIR, and writing a file again replaces its rows.`,
+row. Many hosts can write to one DIR, and a snapshot that is there already is not written again.`,
 		Example: `  gpusql-exporter parquet machine.db /shared/gpus
   duckdb -c "SELECT name, count(DISTINCT gpu_uuid) FROM '/shared/gpus/gpus/*.parquet' GROUP BY 1"`,
 		Args: cli.Arguments(2, 2),

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"os"
@@ -17,11 +18,15 @@ import (
 	"github.com/gpusql/gpusql/cmd/internal/cli"
 	"github.com/gpusql/gpusql/cmd/internal/exit"
 	"github.com/gpusql/gpusql/cmd/internal/machine"
+	"github.com/gpusql/gpusql/internal/lazy"
 	"github.com/gpusql/gpusql/internal/script"
 )
 
 // driverTimeout leaves room to report a hung driver within Prometheus's usual ten seconds.
 const driverTimeout = 6 * time.Second
+
+// sending is how long a client may take to read its answer before it is dropped.
+const sending = 3 * time.Second
 
 type exporter struct {
 	machine   machine.Choice
@@ -29,6 +34,7 @@ type exporter struct {
 	textfile  string
 	addresses []string
 	webConfig string
+	dcgm      bool
 }
 
 func newExporter() *cobra.Command {
@@ -52,6 +58,7 @@ metrics of your own from files of SQL queries.`,
 	f := c.Flags()
 	e.machine.AddFlags(f, driverTimeout)
 	f.StringArrayVar(&e.files, "queries", nil, "also serve the metrics that the SQL in `FILE` defines")
+	f.BoolVar(&e.dcgm, "dcgm", false, "also serve dcgm-exporter's default metrics, under its names, units and labels")
 	f.StringVar(&e.textfile, "textfile", "", "write the metrics to `FILE` once, atomically, and exit")
 	f.StringArrayVar(&e.addresses, "web.listen-address", []string{"127.0.0.1:9847"}, "listen at `ADDRESS`")
 	f.StringVar(&e.webConfig, "web.config.file", "", "exporter-toolkit's `FILE` for TLS and basic authentication")
@@ -59,9 +66,9 @@ metrics of your own from files of SQL queries.`,
 }
 
 func (e *exporter) queries() ([]metrics.Query, error) {
-	all, err := metrics.Defaults()
-	if err != nil {
-		return nil, err
+	var all []metrics.Query
+	if e.dcgm {
+		all = metrics.DCGM()
 	}
 	for _, name := range e.files {
 		file, err := os.Open(name)
@@ -78,7 +85,7 @@ func (e *exporter) queries() ([]metrics.Query, error) {
 		}
 		all = append(all, queries...)
 	}
-	return all, nil
+	return metrics.WithDefaults(all)
 }
 
 func (e *exporter) run() error {
@@ -94,7 +101,7 @@ func (e *exporter) run() error {
 		return err
 	}
 	logger := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	collector, err := metrics.NewCollector(source, queries, time.Duration(e.machine.Timeout)+time.Second, logger)
+	collector, err := metrics.NewCollector(source, queries, time.Duration(e.machine.Timeout), logger)
 	if err != nil {
 		return err
 	}
@@ -105,14 +112,22 @@ func (e *exporter) run() error {
 	if e.textfile != "" {
 		return prometheus.WriteToTextfile(e.textfile, registry)
 	}
-	return e.serve(registry, logger)
+	// The first window of gpu_activity has to be waited for, and no scrape should do that.
+	first, stop := context.WithTimeout(context.Background(), time.Second)
+	defer stop()
+	_, _ = lazy.Await(first, registry.Gather)
+	return e.serve(registry, collector.Patience(), logger)
 }
 
-func (e *exporter) serve(registry *prometheus.Registry, logger *slog.Logger) error {
+func (e *exporter) serve(registry *prometheus.Registry, collecting time.Duration, logger *slog.Logger) error {
 	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 16}))
+	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	// This says only that the exporter lives, since restarting it would not mend a GPU. The names are dcgm-exporter's, Prometheus's and Kubernetes's.
+	for _, path := range []string{"/health", "/-/healthy", "/healthz"} {
+		routes.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	}
 	routes.Handle("GET /{$}", http.RedirectHandler("metrics", http.StatusFound))
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
+	server := &http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: collecting + sending, IdleTimeout: 5 * time.Minute}
 
 	ctx, stop := cli.Interruptible(true)
 	defer stop()

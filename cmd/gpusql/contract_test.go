@@ -93,7 +93,7 @@ func goHost(driverName string, connector func(table.Source, string) driver.Conne
 	}
 }
 
-func hosts() map[string]host {
+func everyHost() map[string]host {
 	return map[string]host{
 		"command": processHost(func(t *testing.T, statements []string) *exec.Cmd {
 			return command(t, nil, append(statements, "--json")...)
@@ -113,7 +113,7 @@ func TestContract(t *testing.T) {
 	m := testenv.Play(t, "mixed")
 	file := filepath.Join(t.TempDir(), "mixed.db")
 	gpusql(t, nil, "snapshot", file)
-	for name, run := range hosts() {
+	for name, run := range everyHost() {
 		t.Run(name, func(t *testing.T) {
 			for from, machine := range map[string]string{"": "mixed", file: "upgraded"} {
 				m.Become(machine)

@@ -43,12 +43,12 @@ runs out, and 127 if there is no such command.`,
 	}
 	f := c.Flags()
 	f.SetInterspersed(false)
-	e.wish.addFlags(f)
+	e.addFlags(f)
 	f.StringVar(&e.summary, "summary", "", "also write the figures to `FILE`, as JSON")
 	f.StringVar(&e.record, "record", "", "keep each sample in the snapshot `FILE`")
 	liveFlags := machine.LiveFlags(f)
 	c.RunE = func(c *cobra.Command, args []string) error {
-		if err := e.wish.resolve(f); err != nil {
+		if err := e.resolve(f); err != nil {
 			return err
 		}
 		source, err := machine.OpenLive(liveFlags())
@@ -67,7 +67,7 @@ func (e *execution) run(ctx context.Context, source table.Source, args []string)
 	}
 	environment := os.Environ()
 	if e.count > 0 {
-		held, err := e.wish.obtain(ctx, source)
+		held, err := e.obtain(ctx, source)
 		if err != nil {
 			return err
 		}

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpusql/gpusql/cmd/internal/cli"
 	"github.com/gpusql/gpusql/cmd/internal/machine"
 	"github.com/gpusql/gpusql/internal/snapshot"
+	"github.com/gpusql/gpusql/internal/sqlite"
 )
 
 func newMerge() *cobra.Command {
@@ -45,13 +47,13 @@ func merge(ctx context.Context, file *machine.Output, out string, inputs []strin
 		if sameFile(input, out) { // as after `merge all.db *.db`
 			continue
 		}
-		added, err := mergeOne(ctx, file, input)
+		added, err := mergeOne(ctx, file, input, machine.LockPatience)
 		switch _, bad := errors.AsType[*snapshot.InputError](err); {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case bad:
 			refused++
-			progress.Warn("gpusql: %s: %v", input, err)
+			progress.Warn("gpusql: %s: %v", input, sqlite.ExplainJournal(input, err))
 		case err != nil:
 			return fmt.Errorf("%s: while adding %s: %w", out, input, err)
 		default:
@@ -65,12 +67,12 @@ func merge(ctx context.Context, file *machine.Output, out string, inputs []strin
 }
 
 // mergeOne bounds only the wait for the locks, and not the work.
-func mergeOne(ctx context.Context, file *machine.Output, input string) (added int64, err error) {
+func mergeOne(ctx context.Context, file *machine.Output, input string, wait time.Duration) (added int64, err error) {
 	uri, err := machine.URI(input, false)
 	if err != nil {
 		return 0, &snapshot.InputError{Err: err}
 	}
-	patience, cancel := context.WithTimeout(ctx, machine.LockPatience)
+	patience, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	err = machine.Patiently(patience, func() (err error) {
 		added, err = file.Merge(ctx, uri)

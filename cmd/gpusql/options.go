@@ -23,6 +23,7 @@ import (
 // options holds the flags that several subcommands share.
 type options struct {
 	machine machine.Choice
+	hosts   hostFlags
 	shell   shell.Config
 	watch   interval.Duration
 
@@ -97,20 +98,27 @@ func (o *options) withShell(c *cobra.Command, sql string, work func(*shell.Shell
 	if c.Flags().Changed("watch") && o.watch == 0 {
 		return exit.Usage.Errorf("--watch must be more than 0")
 	}
-	source, err := o.machine.Open(context.Background())
+	var err error
+	if o.shell.Fleet, err = o.hosts.open(&o.machine); err == nil && o.shell.Fleet == nil {
+		o.shell.Source, err = o.machine.Open(context.Background())
+	}
 	if err != nil {
 		return err
 	}
-	if client, ok := source.(*worker.Client); ok && needsMachine(source.Schema(), sql) {
+	if client, ok := o.shell.Source.(*worker.Client); ok && needsMachine(client.Schema(), sql) {
 		client.Prestart()
 	}
-	o.shell.Source = source
+	o.shell.SourceNamed = o.machine.Named() || o.shell.Fleet != nil
 	s, err := shell.New(o.shell)
 	if err != nil {
 		return err
 	}
 	err = work(s)
-	return errors.Join(err, s.Close())
+	closeErr := s.Close()
+	if exit.Of(closeErr) == exit.Driver && exit.Of(err) == exit.Found { // hosts that gave no answer outrank what the others told
+		return exit.Driver.Errorf("%v, and %w", err.Error(), closeErr)
+	}
+	return errors.Join(err, closeErr)
 }
 
 // needsMachine guesses from the words of our tables' names. A wrong guess costs

@@ -53,6 +53,7 @@ func newRun() *cobra.Command {
 	}
 	o.addQueryFlags(c)
 	o.addWatchFlag(c)
+	o.hosts.add(c.Flags())
 	c.Flags().BoolVar(&show, "show", false, "print the query's SQL instead")
 	return c
 }

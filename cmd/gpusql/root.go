@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -41,6 +42,7 @@ out of time; 130 interrupted.`,
 	}
 	o.addQueryFlags(root)
 	o.addWatchFlag(root)
+	o.hosts.add(root.Flags())
 	root.Flags().StringArrayVarP(&files, "file", "f", nil, "run the script in `FILE` (- is standard input), before any SQL arguments")
 	// Building the subcommands takes 5% of a quick query, and plain SQL needs none.
 	root.CompletionOptions.DisableDefaultCmd = plainSQL
@@ -136,6 +138,7 @@ func greeting(o *options) string {
 	if !o.machine.Live() {
 		machine = o.machine.From
 	}
+	machine = cmp.Or(o.hosts.list, machine)
 	return fmt.Sprintf("gpusql %s, reading %s. .help lists the commands, and Tab completes.\n"+
 		"Try: SELECT ordinal, name, sm_arch FROM devices;", version.Number, machine)
 }

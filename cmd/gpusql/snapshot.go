@@ -1,33 +1,41 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/gpusql/gpusql/cmd/internal/cli"
 	"github.com/gpusql/gpusql/cmd/internal/exit"
 	"github.com/gpusql/gpusql/cmd/internal/machine"
+	"github.com/gpusql/gpusql/internal/fleet"
 	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/interval"
 	"github.com/gpusql/gpusql/internal/series"
 	"github.com/gpusql/gpusql/internal/snapshot"
 	"github.com/gpusql/gpusql/internal/suggest"
+	"github.com/gpusql/gpusql/schema"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
 // recorder is the snapshot subcommand.
 type recorder struct {
 	options
-	every    interval.Duration
-	count    int
-	tables   []string
-	commands bool
-	warned   map[string]bool
+	every, keep interval.Duration
+	count       int
+	tables      []string
+	commands    bool
+
+	progress   cli.Progress
+	warned     map[string]bool
+	unanswered error
 }
 
 func newSnapshot() *cobra.Command {
@@ -36,9 +44,11 @@ func newSnapshot() *cobra.Command {
 		Use:   "snapshot FILE",
 		Short: "Record the machine in a snapshot file",
 		Long: `snapshot adds the machine's tables to FILE, an SQLite database that it creates
-if need be. --from FILE plays a snapshot back, and --db FILE shows them all.`,
+if need be. --from FILE plays a snapshot back, and --db FILE shows them all.
+If FILE is -, a new file is written to standard output.`,
 		Example: `  gpusql snapshot machine.db
-  gpusql snapshot run.db --every 1s --tables gpu_metrics,gpu_processes`,
+  gpusql snapshot fleet.db --hosts 'node[01-64]'
+  gpusql snapshot history.db --every 10s --keep 7d --tables gpus,gpu_metrics,gpu_processes`,
 		Args: cli.Arguments(1, 1),
 		RunE: func(c *cobra.Command, args []string) error {
 			switch {
@@ -46,15 +56,19 @@ if need be. --from FILE plays a snapshot back, and --db FILE shows them all.`,
 				return exit.Usage.Errorf("--count and --every must be more than 0")
 			case r.every == 0 && r.count > 1:
 				return exit.Usage.Errorf("--count needs --every")
+			case args[0] == "-" && (r.every != 0 || term.IsTerminal(int(os.Stdout.Fd()))):
+				return exit.Usage.Errorf("snapshot - writes a whole database once, so it needs a pipe or a file, and no --every")
 			case r.every == 0:
 				r.count = 1
 			}
-			return r.record(args[0])
+			return r.run(args[0])
 		},
 	}
 	r.addMachineFlags(c)
+	r.hosts.add(c.Flags())
 	c.Flags().Var(&r.every, "every", "record a series at this interval, until Ctrl-C or --count")
 	c.Flags().IntVar(&r.count, "count", 0, "with --every, stop after `N` snapshots")
+	c.Flags().Var(&r.keep, "keep", "delete each recorded host's snapshots that are older than this, such as 7d")
 	c.Flags().StringSliceVar(&r.tables, "tables", nil, "record only these `TABLES`, with commas between (default: all but gpu_activity)")
 	c.Flags().BoolVar(&r.commands, "commands", false, "record processes' command lines too, which may hold secrets")
 	return c
@@ -77,62 +91,132 @@ func (r *recorder) chooseTables(schema table.Schema) ([]table.Table, error) {
 	return slices.DeleteFunc(all, func(t table.Table) bool { return !slices.Contains(r.tables, t.Name) }), nil
 }
 
-func (r *recorder) record(path string) error {
+// taker takes one round of snapshots, and gives each to add, until that reports false.
+type taker func(add func(*snapshot.Snapshot) bool) error
+
+func (r *recorder) run(path string) error {
 	if err := r.machine.Resolve(); err != nil {
 		return err
 	}
 	ctx, stop := cli.Interruptible(true)
 	defer stop()
-	source, err := r.machine.Open(ctx)
-	if err != nil {
-		return err
-	}
-	tables, err := r.chooseTables(source.Schema())
-	if err != nil {
-		return err
-	}
 	var readings series.Series
 	defer readings.End()
 	if r.every > 0 {
 		ctx = series.With(ctx, &readings)
 	}
-	var progress cli.Progress
-	file, err := machine.NewRecorder(ctx, path, 0, progress.Warn)
+	take, err := r.open(ctx)
+	switch {
+	case err != nil:
+	case path == "-":
+		err = stream(ctx, take)
+	default:
+		err = r.record(ctx, path, take)
+	}
+	return cmp.Or(err, r.unanswered)
+}
+
+var errFileFailed = errors.New("the file has failed")
+
+func (r *recorder) open(ctx context.Context) (taker, error) {
+	tables, err := r.chooseTables(schema.Live().Schema())
+	if err != nil {
+		return nil, err
+	}
+	many, err := r.hosts.open(&r.machine)
+	if err != nil {
+		return nil, err
+	}
+	if many != nil {
+		return r.fleetTaker(ctx, many, tables), nil
+	}
+	source, err := r.machine.Open(ctx)
+	return func(add func(*snapshot.Snapshot) bool) error {
+		s, err := snapshot.Take(ctx, source, tables, r.commands)
+		if err != nil {
+			return err
+		}
+		if r.warnOfFailures("", tables, s); !add(s) {
+			return errFileFailed
+		}
+		return nil
+	}, err
+}
+
+func (r *recorder) fleetTaker(ctx context.Context, many fleet.Fleet, tables []table.Table) taker {
+	need := fleet.Need{Secrets: r.commands}
+	for _, t := range tables {
+		need.Tables = append(need.Tables, t.Name)
+	}
+	return func(add func(*snapshot.Snapshot) bool) error {
+		var hosts, silent int
+		defer func() { r.unanswered = cmp.Or(fleet.Unanswered(silent, hosts), r.unanswered) }()
+		return many(ctx, need, func(a fleet.Answer) error {
+			if hosts++; a.Err != nil {
+				silent++
+				r.warnOnce(a.Host + ": " + a.Err.Error())
+			} else if r.warnOfFailures(a.Host+": ", tables, a.Snapshot); !add(a.Snapshot) {
+				return errFileFailed
+			}
+			return nil
+		})
+	}
+}
+
+func stream(ctx context.Context, take taker) error {
+	var all []*snapshot.Snapshot
+	err := take(func(s *snapshot.Snapshot) bool {
+		all = append(all, s)
+		return true
+	})
 	if err != nil {
 		return err
 	}
-	taken := 0
+	file, err := machine.Encode(ctx, all)
+	if err == nil {
+		_, err = os.Stdout.Write(file)
+	}
+	return err
+}
+
+func (r *recorder) record(ctx context.Context, path string, take taker) error {
+	file, err := machine.NewRecorder(ctx, path, time.Duration(r.keep), r.progress.Warn)
+	if err != nil {
+		return err
+	}
+	rounds, taken := 0, 0
 	err = interval.Every(ctx, time.Duration(r.every), func() (bool, error) {
-		s, err := snapshot.Take(ctx, source, tables, r.commands)
-		if err != nil {
-			return false, err
-		}
-		r.warnOfFailures(&progress, tables, s)
-		taken++
-		progress.Show("%s recorded; Ctrl-C ends", plural(taken, "snapshot"))
-		return file.Add(s) && taken != r.count, nil
+		rounds++
+		return rounds != r.count, take(func(s *snapshot.Snapshot) bool {
+			taken++
+			r.progress.Show("%s recorded; Ctrl-C ends", plural(taken, "snapshot"))
+			return file.Add(s)
+		})
 	})
 	added, writeErr := file.Close(ctx)
-	progress.Done("%s: %s added", path, plural(added, "snapshot"))
+	r.progress.Done("%s: %s added", path, plural(added, "snapshot"))
 	if writeErr != nil || errors.Is(err, context.Canceled) && r.count == 0 { // Ctrl-C is the way to end an open series
 		return writeErr
 	}
 	return err
 }
 
-func (r *recorder) warnOfFailures(progress *cli.Progress, tables []table.Table, s *snapshot.Snapshot) {
+func (r *recorder) warnOfFailures(prefix string, tables []table.Table, s *snapshot.Snapshot) {
 	for _, t := range tables {
-		warnings := gap.Describe(s.Tables[t.Name].Gaps)
+		for _, warning := range gap.Describe(s.Tables[t.Name].Gaps) {
+			r.warnOnce(prefix + warning)
+		}
 		if failure := s.Tables[t.Name].Failure; failure != "" && t.Is(table.NeedsCUDA|table.NeedsNVML) {
-			warnings = append(warnings, "recorded as failed: "+failure)
+			r.warnOnce(prefix + "recorded as failed: " + failure)
 		} else if failure != "" {
-			warnings = append(warnings, t.Name+" has no rows in the snapshot: "+failure)
+			r.warnOnce(prefix + t.Name + " has no rows in the snapshot: " + failure)
 		}
-		for _, warning := range warnings {
-			if !r.warned[warning] {
-				r.warned[warning] = true
-				progress.Warn("gpusql: %s", warning)
-			}
-		}
+	}
+}
+
+func (r *recorder) warnOnce(warning string) {
+	if !r.warned[warning] {
+		r.warned[warning] = true
+		r.progress.Warn("gpusql: %s", warning)
 	}
 }

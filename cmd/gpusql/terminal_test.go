@@ -115,7 +115,7 @@ func TestShellCompletes(t *testing.T) {
 	for typed, want := range map[string]string{
 		"SEL": "SELECT", "select 1 from gpus wher": "gpus where", ".desc": ".describe", ".mode mark": "markdown", ".run cuda-": "cuda-archs",
 		"SELECT * FROM gpu_met": "gpu_metrics", "SELECT * FROM exp": "experiments", "SELECT format_b": "format_bytes(",
-		"SELECT 1 FROM experiments AS e, gpus WHERE e.": "e.learning_rate", "SELECT 1 FROM gpus g JOIN gpu_metrics m ON m.pow": "m.power_watts",
+		"SELECT 1 FROM experiments AS e, gpus WHERE e.": "e.learning_rate", "SELECT 1 FROM gpus g JOIN gpu_metrics m ON m.power_w": "m.power_watts",
 		"SELECT m.temperature_c FROM gpu_metrics m" + strings.Repeat("\x02", 19): "m.temperature_celsius FROM", "SELECT gpu_attribute(0, 'warp": "'warp_size",
 	} {
 		s.send(typed + "#")

@@ -2,12 +2,15 @@
 package interval
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
 )
 
-// Duration is a flag such as 500ms or 2m. A bare number is seconds.
+const longest = 10 * 365 * 24 * time.Hour
+
+// Duration is a flag such as 500ms, 2m or 7d. A bare number is seconds.
 type Duration time.Duration
 
 // Set implements pflag.Value.
@@ -16,9 +19,20 @@ func (d *Duration) Set(text string) error {
 	if spelt != "" && strings.Trim(spelt, "0123456789.") == "" {
 		spelt += "s"
 	}
+	days, rest, hasDays := strings.Cut(spelt, "d") // which Go's durations lack
+	if hasDays {
+		spelt = days + "h"
+	}
 	parsed, err := time.ParseDuration(spelt)
-	if err != nil || parsed < 0 || parsed > 10*365*24*time.Hour {
-		return fmt.Errorf("%q is not a duration such as 500ms, 30s or 5m", text)
+	if hasDays && err == nil {
+		var more time.Duration
+		more, err = time.ParseDuration(cmp.Or(rest, "0"))
+		if parsed = 24*min(parsed, longest) + more; strings.Trim(days, "0123456789.") != "" {
+			parsed = -1
+		}
+	}
+	if err != nil || parsed < 0 || parsed > longest {
+		return fmt.Errorf("%q is not a duration such as 500ms, 30s, 5m or 7d", text)
 	}
 	*d = Duration(parsed)
 	return nil
@@ -34,3 +48,20 @@ func (d *Duration) String() string {
 
 // Type implements pflag.Value.
 func (*Duration) Type() string { return "duration" }
+
+// ParseMoment reads a date and time, which is in UTC unless it names a zone, or a duration before now.
+func ParseMoment(text string, now time.Time) (time.Time, error) {
+	spelt := strings.ToUpper(strings.TrimSpace(text))
+	var ago Duration
+	if strings.Trim(spelt, "0123456789") != "" && ago.Set(strings.TrimSuffix(spelt, "AGO")) == nil { // a bare number may be a year
+		return now.Add(-time.Duration(ago)), nil
+	}
+	for _, clock := range []string{"", "T15:04", "T15:04:05"} {
+		for _, zone := range []string{"", "Z07:00", "Z0700"} {
+			if t, err := time.Parse(time.DateOnly+clock+zone, strings.Replace(spelt, " ", "T", 1)); err == nil {
+				return t, nil
+			}
+		}
+	}
+	return now, fmt.Errorf("%.60q is not a time such as '2026-01-31 22:00', 2026-01-31T22:00+01:00 or 8h", text)
+}

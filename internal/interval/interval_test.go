@@ -30,3 +30,17 @@ func TestDuration(t *testing.T) {
 		}
 	}
 }
+
+func TestParseMoment(t *testing.T) {
+	now := time.Date(2026, 2, 10, 12, 0, 0, 0, time.UTC)
+	for text, want := range map[string]string{
+		"2026-01-31": "01-31 00:00:00", " 2026-01-31 22:05 ": "01-31 22:05:00", "2026-01-31t22:05:07.123z": "01-31 22:05:07",
+		"2026-01-31T22:00+01:00": "01-31 21:00:00", "8h": "02-10 04:00:00", "1d12h ago": "02-09 00:00:00", "1.5D": "02-09 00:00:00",
+		"2026": "", "22:00": "", "31/01/2026": "", "-1h": "", "1h2d": "", "99999d": "", "": "",
+	} {
+		got, err := ParseMoment(text, now)
+		if (err != nil) != (want == "") || err == nil && got.UTC().Format("01-02 15:04:05") != want {
+			t.Errorf("%q: got %v, %v", text, got, err)
+		}
+	}
+}

@@ -16,7 +16,11 @@ type Series struct {
 }
 
 // Kept is what a source holds for as long as a series lasts.
-type Kept interface{ End() }
+type Kept interface {
+	// Measuring reports whether the next reading would miss something without it.
+	Measuring() bool
+	End()
+}
 
 type (
 	seriesKey struct{}
@@ -44,11 +48,11 @@ func Keep[T Kept](ctx context.Context, begin func() T) (kept T, ok bool) {
 	return kept, ok
 }
 
-// Active reports whether the source keeps anything.
-func (s *Series) Active() bool {
+// Measuring reports whether the source is measuring for the next reading.
+func (s *Series) Measuring() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.kept != nil
+	return s.kept != nil && s.kept.Measuring()
 }
 
 // End lets go of what is kept. A further reading begins the series anew.

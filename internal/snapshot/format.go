@@ -226,7 +226,8 @@ func upgrade(ctx context.Context, q querier, tables []table.Table) error {
 			}
 		}
 	}
-	script.WriteString("CREATE INDEX IF NOT EXISTS snapshots_by_host ON snapshots (host, taken_at)")
-	_, err = q.ExecContext(ctx, script.String())
+	if script.Len() > 0 {
+		_, err = q.ExecContext(ctx, script.String())
+	}
 	return err
 }

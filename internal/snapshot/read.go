@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -18,8 +19,7 @@ type Entry struct {
 	UUID, Host, TakenAt, Source, Version string
 }
 
-// Reader reads a snapshot file. Snapshots are only ever added, each in one
-// transaction, so it needs no lock between its queries.
+// Reader reads a snapshot file, and holds a lock only while it loads one snapshot.
 type Reader struct {
 	db     *sql.DB
 	tables []table.Table
@@ -53,36 +53,85 @@ func (r *Reader) Entries(ctx context.Context) ([]Entry, error) {
 	return r.entries(ctx, "ORDER BY host, taken_at, snapshot_uuid")
 }
 
-// Find returns the newest snapshot that has the id, unless that is 0, and the
-// host, unless that is empty.
-func (r *Reader) Find(ctx context.Context, id int64, host string) (Entry, error) {
-	found, err := r.entries(ctx, "WHERE ?1 IN (0, snapshot_id) AND (?2 = '' OR host = ?2 COLLATE NOCASE) ORDER BY taken_at DESC, snapshot_id DESC LIMIT 1", id, host)
-	switch {
-	case err != nil:
-		return Entry{}, err
-	case found != nil:
-		return found[0], nil
-	case id != 0 && host != "":
-		return Entry{}, fmt.Errorf("the file has no snapshot %d of host %q", id, host)
-	case id != 0:
-		return Entry{}, fmt.Errorf("the file has no snapshot %d", id)
-	case host != "":
-		return Entry{}, fmt.Errorf("the file has no snapshot of host %q", host)
-	default:
-		return Entry{}, errNoSnapshots
-	}
+// Pick narrows the choice of snapshots by each of its fields that is set.
+type Pick struct {
+	ID   int64
+	Host string
+	// At is the latest time, in table.TimeFormat.
+	At string
 }
 
-// Load reads one snapshot whole. A column that the file lacks is NULL.
-func (r *Reader) Load(ctx context.Context, e Entry) (*Snapshot, error) {
+const picked = "WHERE ?1 IN (0, snapshot_id) AND (?2 = '' OR host = ?2 COLLATE NOCASE) AND (?3 = '' OR taken_at <= ?3)"
+
+func (p Pick) nothing() error {
+	if p == (Pick{}) {
+		return errNoSnapshots
+	}
+	message := "the file has no snapshot"
+	if p.ID != 0 {
+		message += fmt.Sprint(" ", p.ID)
+	}
+	if p.Host != "" {
+		message += fmt.Sprintf(" of host %q", p.Host)
+	}
+	if p.At != "" {
+		message += " from " + p.At + " or before"
+	}
+	return errors.New(message)
+}
+
+// Find returns the newest snapshot that fits.
+func (r *Reader) Find(ctx context.Context, p Pick) (Entry, error) {
+	found, err := r.entries(ctx, picked+" ORDER BY taken_at DESC, snapshot_id DESC LIMIT 1", p.ID, p.Host, p.At)
+	if err != nil || found == nil {
+		return Entry{}, cmp.Or(err, p.nothing())
+	}
+	return found[0], nil
+}
+
+// Newest returns each host's newest snapshot that fits, by host.
+func (r *Reader) Newest(ctx context.Context, p Pick) ([]Entry, error) {
+	found, err := r.entries(ctx, `WHERE snapshot_id IN (SELECT snapshot_id FROM (
+		SELECT snapshot_id, max(taken_at || format('%020d', snapshot_id)) FROM main.snapshots `+picked+` GROUP BY host)) ORDER BY host`,
+		p.ID, p.Host, p.At)
+	if err == nil && found == nil {
+		err = p.nothing()
+	}
+	return found, err
+}
+
+// Hosts returns the hosts that the file has snapshots of, in order.
+func (r *Reader) Hosts(ctx context.Context) (hosts []string, err error) {
+	err = each(ctx, r.db, func(v []table.Value) error {
+		hosts = append(hosts, v[0].String())
+		return nil
+	}, "SELECT DISTINCT +host FROM main.snapshots ORDER BY 1")
+	return hosts, err
+}
+
+// ErrGone is for a snapshot that has been deleted since it was listed.
+var ErrGone = errors.New("the snapshot has just been deleted")
+
+// Load reads one snapshot: whole, or just the named tables. A column that the file lacks is NULL.
+func (r *Reader) Load(ctx context.Context, e Entry, only ...string) (*Snapshot, error) {
+	tx, err := r.db.BeginTx(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer tx.Rollback() //nolint:errcheck // it only read
+	var present bool
+	err = tx.QueryRowContext(ctx, "SELECT count(*) > 0 FROM main.snapshots WHERE snapshot_id = ? AND snapshot_uuid = ?", e.ID, e.UUID).Scan(&present)
+	if err != nil || !present {
+		return nil, cmp.Or(err, ErrGone)
+	}
 	s := &Snapshot{UUID: e.UUID, Host: e.Host, TakenAt: e.TakenAt, Source: e.Source, Version: e.Version, Tables: map[string]Recording{}}
 	budget := maxSnapshotBytes
 	read := func(t table.Table, order string) (rows []table.Row, err error) {
 		condition := fmt.Sprintf("snapshot_id = %d", e.ID)
-		if err := r.layout.verify(ctx, r.db, t, condition); err != nil {
+		if err := r.layout.verify(ctx, tx, t, condition); err != nil {
 			return nil, err
 		}
-		err = each(ctx, r.db, func(values []table.Value) error {
+		err = each(ctx, tx, func(values []table.Value) error {
 			if budget -= rowSize(values); budget < 0 {
 				return fmt.Errorf("snapshot %d is over the limit of %d MiB", e.ID, maxSnapshotBytes>>20)
 			}
@@ -98,7 +147,7 @@ func (r *Reader) Load(ctx context.Context, e Entry) (*Snapshot, error) {
 	for _, line := range contents {
 		name, recording := line.Values[0].String(), Recording{Failure: line.Values[1].String()}
 		at := slices.IndexFunc(r.tables, func(t table.Table) bool { return t.Name == name })
-		if _, seen := s.Tables[name]; seen || at < 0 { // a later gpusql may know more tables
+		if _, seen := s.Tables[name]; seen || at < 0 || only != nil && !slices.Contains(only, name) { // a later gpusql may know more tables
 			continue
 		}
 		if recording.Rows, err = read(r.tables[at], "ORDER BY rowid"); err != nil {
@@ -110,6 +159,20 @@ func (r *Reader) Load(ctx context.Context, e Entry) (*Snapshot, error) {
 		s.Tables[name] = recording
 	}
 	return s, nil
+}
+
+// NoteMissingColumns gives s a gap for each column that the file lacks, so that its NULLs do not pass for answers.
+func (r *Reader) NoteMissingColumns(s *Snapshot) {
+	for _, t := range r.tables {
+		recording := s.Tables[t.Name]
+		for _, c := range stored(t) {
+			if len(recording.Rows) > 0 && !r.layout.has(t.Name, c.Name) {
+				reason := fmt.Sprintf("gpusql %.20s has no column %s", s.Version, c.Name)
+				recording.Gaps = append(recording.Gaps, gap.Gap{Table: t.Name, Column: c.Name, Index: gap.NoGPU, Reason: reason})
+				s.Tables[t.Name] = recording
+			}
+		}
+	}
 }
 
 func readGaps(name string, stored table.Value) (gaps []gap.Gap, err error) {
@@ -131,7 +194,7 @@ func Load(ctx context.Context, db *sql.DB, schema table.Schema, id int64) (*Snap
 	if err != nil {
 		return nil, err
 	}
-	entry, err := r.Find(ctx, id, "")
+	entry, err := r.Find(ctx, Pick{ID: id})
 	if err != nil {
 		return nil, err
 	}

@@ -53,6 +53,11 @@ func (s *Snapshot) Contents() []table.Row {
 	return rows
 }
 
+// Adopt makes another machine's snapshot ours: under the name that we know it by, and at our clock's time.
+func (s *Snapshot) Adopt(host string, received time.Time) {
+	s.UUID, s.Host, s.TakenAt = newUUID(), host, received.UTC().Format(table.TimeFormat)
+}
+
 // Size estimates the bytes that the snapshot takes in memory.
 func (s *Snapshot) Size() (bytes int) {
 	for _, recording := range s.Tables {

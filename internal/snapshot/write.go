@@ -124,6 +124,9 @@ func (w *Writer) add(ctx context.Context, id int64, s *Snapshot) error {
 // prune goes by the snapshot's own time and host, so that a host which has died keeps its last hours.
 func (w *Writer) prune(ctx context.Context, newest *Snapshot, keep time.Duration) error {
 	taken, err := time.Parse(table.TimeFormat, newest.TakenAt)
+	if err == nil {
+		_, err = w.conn.ExecContext(ctx, "CREATE INDEX IF NOT EXISTS main.snapshots_by_host ON snapshots (host, taken_at)")
+	}
 	if err != nil {
 		return err
 	}

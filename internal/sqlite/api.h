@@ -85,11 +85,11 @@ typedef struct sqlite3_index_info {
 
 struct sqlite3_module {
   int iVersion;
-  void (*xCreate)(void);
+  int (*xCreate)(sqlite3 *, void *, int, const char *const *, sqlite3_vtab **, char **);
   int (*xConnect)(sqlite3 *, void *, int, const char *const *, sqlite3_vtab **, char **);
   int (*xBestIndex)(sqlite3_vtab *, sqlite3_index_info *);
   int (*xDisconnect)(sqlite3_vtab *);
-  void (*xDestroy)(void);
+  int (*xDestroy)(sqlite3_vtab *);
   int (*xOpen)(sqlite3_vtab *, sqlite3_vtab_cursor **);
   int (*xClose)(sqlite3_vtab_cursor *);
   int (*xFilter)(sqlite3_vtab_cursor *, int, const char *, int, sqlite3_value **);

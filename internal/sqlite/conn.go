@@ -70,7 +70,7 @@ func Open(path string, readOnly bool) (*Conn, error) {
 	}
 	if err != nil {
 		c.Close()
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, fmt.Errorf("%s: %w", name, ExplainJournal(path, err))
 	}
 	return c, nil
 }

@@ -28,6 +28,12 @@ const refusal = " would describe this machine, not the snapshots in this databas
 // SnapshotRefusal returns the error for a name without Prefix in a snapshot file.
 func SnapshotRefusal(name string) error { return errors.New(name + refusal + name) }
 
+// WrongMachine returns the error for a command about a machine that was given a snapshot file as its database.
+func WrongMachine(command string) error {
+	return errors.New(command + " would describe this machine, not the snapshots in this database: " +
+		"give the file as --from FILE, with --all-hosts if it has several, or add --from live")
+}
+
 // Hello is the first message from a source.
 type Hello struct {
 	// Build identifies the worker's program file.

@@ -31,10 +31,10 @@ func NewSession(source table.Source) *Session {
 // Open returns the number of readings that the host has not ended.
 func (s *Session) Open() int { return len(s.readings) }
 
-// InSeries reports whether the source keeps something for the host's next reading.
-func (s *Session) InSeries() bool { return s.series.Active() }
+// Measuring reports whether the source is measuring for the host's next reading.
+func (s *Session) Measuring() bool { return s.series.Measuring() }
 
-// EndSeries lets go of that.
+// EndSeries ends the host's series.
 func (s *Session) EndSeries() { s.series.End() }
 
 // End closes a reading.

@@ -12,8 +12,8 @@ WITH asked (side, words) AS (
 ), chosen AS MATERIALIZED (
   SELECT side, CASE count(name)
     WHEN 1 THEN name
-    WHEN 0 THEN fail(format('no model in gpu_specs is named like %s; give another as the parameter %s', words, side))
-    ELSE fail(format('%s could be %s', words, group_concat(name, ', or ')))
+    WHEN 0 THEN gpusql_fail(format('no model in gpu_specs is named like %s; give another as the parameter %s', words, side))
+    ELSE gpusql_fail(format('%s could be %s', words, group_concat(name, ', or ')))
   END AS name
   FROM asked LEFT JOIN (SELECT * FROM fitting WHERE place = 1) USING (side)
   GROUP BY side

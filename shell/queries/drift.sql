@@ -7,7 +7,7 @@ WITH newest AS (
   WHERE table_name = 'gpus'
   GROUP BY host
   UNION ALL
-  SELECT fail('no snapshot in this file recorded gpus'), NULL, NULL, NULL
+  SELECT gpusql_fail('no snapshot in this file recorded gpus'), NULL, NULL, NULL
   WHERE NOT EXISTS (SELECT 1 FROM snapshot_tables WHERE table_name = 'gpus')
 ), cards AS MATERIALIZED (
   -- A lost GPU has no name, so it takes that of its neighbours.

@@ -70,9 +70,9 @@ WITH RECURSIVE visible AS MATERIALIZED (
   ORDER BY busy, closeness DESC, members ->> 0 LIMIT 1
 )
 SELECT CASE
-  WHEN typeof(:count) <> 'integer' OR :count < 1 THEN fail('count must be a whole number from 1 up')
-  WHEN CAST(:min_free_gib AS REAL) <> :min_free_gib THEN fail('min_free_gib must be a number')
-  WHEN count(*) < :count THEN fail(format('too few free GPUs: %d wanted, %d found%s', :count, count(*),
+  WHEN typeof(:count) <> 'integer' OR :count < 1 THEN gpusql_fail('count must be a whole number from 1 up')
+  WHEN CAST(:min_free_gib AS REAL) <> :min_free_gib THEN gpusql_fail('min_free_gib must be a number')
+  WHEN count(*) < :count THEN gpusql_fail(format('too few free GPUs: %d wanted, %d found%s', :count, count(*),
     iif(EXISTS (SELECT 1 FROM candidates WHERE free IS NULL), '; NVML does not tell the free memory of some', '')))
   ELSE (SELECT group_concat(uuid, ',') FROM (
     SELECT uuid FROM free LEFT JOIN best

@@ -1,18 +1,29 @@
 -- With --db over a snapshot file: hosts and GPUs, by model and driver
--- Each host counts by its newest snapshot of gpus. One where that failed shows with no model.
+-- Each host counts by its newest snapshot of gpus. note says why a row has no model or no driver, and names its first hosts.
 WITH newest AS (
-  SELECT snapshot_id, host, max(taken_at)
+  SELECT snapshot_id, host, max(taken_at), error
   FROM snapshots JOIN snapshot_tables USING (snapshot_id)
   WHERE table_name = 'gpus'
   GROUP BY host
   UNION ALL
-  SELECT fail('no snapshot in this file recorded gpus'), NULL, NULL
+  SELECT gpusql_fail('no snapshot in this file recorded gpus'), NULL, NULL, NULL
   WHERE NOT EXISTS (SELECT 1 FROM snapshot_tables WHERE table_name = 'gpus')
+), cards AS (
+  SELECT n.host, g.name, d.driver_version, g.gpu_index, g.total_memory_bytes, CASE
+    WHEN n.error NOT NULL THEN 'the driver failed'
+    WHEN g.gpu_index IS NULL THEN 'the driver shows no GPU'
+    WHEN g.name IS NULL THEN 'a GPU with the status ' || g.status || ' did not tell its model'
+    WHEN d.snapshot_id IS NULL THEN 'gpu_driver was not recorded'
+    WHEN d.driver_version IS NULL THEN 'the driver did not tell its version'
+  END AS why
+  FROM newest AS n
+  LEFT JOIN gpus AS g USING (snapshot_id)
+  LEFT JOIN gpu_driver AS d USING (snapshot_id)
 )
-SELECT g.name AS model, d.driver_version, count(DISTINCT n.host) AS hosts, count(g.gpu_index) AS gpus,
-  format_bytes(sum(g.total_memory_bytes)) AS memory
-FROM newest AS n
-LEFT JOIN gpus AS g USING (snapshot_id)
-LEFT JOIN gpu_driver AS d USING (snapshot_id)
-GROUP BY 1, 2
+SELECT name AS model, driver_version, count(DISTINCT host) AS hosts, count(gpu_index) AS gpus,
+  gpusql_format_bytes(sum(total_memory_bytes)) AS memory,
+  coalesce(why || ' on ' || iif(length(group_concat(DISTINCT host)) > 60,
+    substr(group_concat(DISTINCT host), 1, 60) || '…', group_concat(DISTINCT host)), '') AS note
+FROM cards
+GROUP BY 1, 2, why
 ORDER BY 4 DESC, 1, 2;

@@ -3,8 +3,12 @@
 package bench
 
 import (
+	"bufio"
+	"errors"
 	"io"
+	"net/http"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -109,4 +113,31 @@ func extensionLatency(b *testing.B, env ...string) {
 	seconds, err := strconv.ParseFloat(strings.TrimSpace(testenv.Output(b, command)), 64)
 	testenv.Must(b, err)
 	report(b, seconds*1e6, "µs")
+}
+
+// scrapeTime reports the median and the longest of scrapes that are a quarter of a second apart.
+func scrapeTime(b *testing.B, flags ...string) {
+	command := exec.Command(testenv.Program(b, "gpusql-exporter"), append(flags, "--web.listen-address", "127.0.0.1:0")...)
+	log, err := command.StderrPipe()
+	testenv.Must(b, err)
+	testenv.Must(b, command.Start())
+	defer func() { _, _ = command.Process.Kill(), command.Wait() }()
+	var address string
+	for lines := bufio.NewScanner(log); address == "" && lines.Scan(); {
+		address = regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(lines.Text())
+	}
+	var times []time.Duration
+	for range 11 {
+		time.Sleep(250 * time.Millisecond)
+		began := time.Now()
+		response, err := http.Get("http://" + address + "/metrics")
+		testenv.Must(b, err)
+		_, err = io.Copy(io.Discard, response.Body)
+		testenv.Must(b, errors.Join(err, response.Body.Close()))
+		times = append(times, time.Since(began))
+	}
+	slices.Sort(times)
+	report(b, times[len(times)/2].Seconds()*1000, "ms")
+	report(b, times[len(times)-1].Seconds()*1000, "longest-ms")
+	report(b, 25, "target")
 }

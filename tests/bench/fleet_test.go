@@ -79,3 +79,20 @@ func BenchmarkDayOfMetrics(b *testing.B) {
 	report(b, float64(file.Size())/1e6, "file-MB")
 	report(b, float64(testenv.StatusKiB(os.Getpid(), "VmRSS")-early)*1024/1e6, "growth-MB")
 }
+
+func BenchmarkHosts(b *testing.B) {
+	const query = "SELECT name, utilization_percent FROM gpus JOIN gpu_metrics USING (gpu_index)"
+	machine := append(testenv.NewMachine(b, "node").Variables(), "FAKE_GPU_LOG=")
+	b.Run("100-by-ssh", func(b *testing.B) {
+		env := testenv.ServeSSH(b, machine, `eval "$SSH_ORIGINAL_COMMAND"`)
+		peer := program("sh", "-c", "seq 100 | xargs -P 64 -I{} ssh -o BatchMode=yes -- n{} true")
+		race(b, gpusql(b, "--hosts", "n[1-100]", query).with(env...), peer.with(env...), 1, 0, 1.5)
+	})
+	b.Run("1000-by-via", func(b *testing.B) {
+		path := "PATH=" + filepath.Dir(testenv.Program(b, "gpusql")) + ":" + os.Getenv("PATH")
+		took, megabytes := gpusql(b, "--hosts", "n[1-1000]", "--via", "env GPUSQL_FROM=demo HOST={}", query).with(path).peak(b)
+		report(b, took.Seconds(), "s")
+		report(b, megabytes, "MB")
+		report(b, 300, "target")
+	})
+}

@@ -52,6 +52,8 @@ func BenchmarkGPU(b *testing.B) {
 		extensionLatency(b)
 		report(b, 150, "target")
 	})
+	b.Run("scrape", func(b *testing.B) { scrapeTime(b) })
+	b.Run("scrape-dcgm", func(b *testing.B) { scrapeTime(b, "--dcgm") })
 	b.Run("overview-memory", func(b *testing.B) { overviewMemory(b) })
 }
 

@@ -50,6 +50,7 @@ func BenchmarkFakeDriver(b *testing.B) {
 	b.Run("8-GPUs-against-1", func(b *testing.B) {
 		race(b, metrics.with(machine(delays)...), metrics.with(machine(delays, "nvmlDeviceGetCount_v2 = 1")...), 41, 0, 1.5)
 	})
+	b.Run("scrape", func(b *testing.B) { scrapeTime(b, "--from", "demo:h100", "--dcgm") })
 	b.Run("overview-memory", func(b *testing.B) { overviewMemory(b, machine()...) })
 	b.Run("extension", func(b *testing.B) { extensionLatency(b, machine("nvmlDeviceGetCount_v2 = 1")...) })
 }

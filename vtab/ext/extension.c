@@ -1,4 +1,4 @@
-// The entry point.
+// The entry points.
 #include "ext.h"
 
 SQLITE_EXTENSION_INIT1
@@ -7,7 +7,9 @@ SQLITE_EXTENSION_INIT1
 // The extension calls nothing newer: a host has no slot for what came after it.
 enum { OLDEST_SQLITE = 3031000 };
 
-__attribute__((visibility("default"))) int sqlite3_gpusql_init(sqlite3 *db, char **error, const sqlite3_api_routines *api) {
+#define ENTRY_POINT(name) __attribute__((visibility("default"))) int name(sqlite3 *db, char **error, const sqlite3_api_routines *api)
+
+static int load(sqlite3 *db, char **error, const sqlite3_api_routines *api, int prefixed_only) {
   SQLITE_EXTENSION_INIT2(api);
   if (sqlite3_libversion_number() < OLDEST_SQLITE) {
     *error = sqlite3_mprintf("gpusql needs SQLite 3.31.0 or newer, and this is %s", sqlite3_libversion());
@@ -16,10 +18,13 @@ __attribute__((visibility("default"))) int sqlite3_gpusql_init(sqlite3 *db, char
   backend *worker;
   span schema;
   int code = gpusql_connect(db, &worker, &schema, error);
-  return code == SQLITE_OK ? gpusql_register(db, worker, schema, error) : code;
+  return code == SQLITE_OK ? gpusql_register(db, worker, schema, prefixed_only, error) : code;
 }
 
+ENTRY_POINT(sqlite3_gpusql_init) { return load(db, error, api, 0); }
+
+// This registers only the gpusql_NAME forms.
+ENTRY_POINT(sqlite3_gpusql_prefixed_init) { return load(db, error, api, 1); }
+
 // The name that SQLite tries first, whatever the file is called.
-__attribute__((visibility("default"))) int sqlite3_extension_init(sqlite3 *db, char **error, const sqlite3_api_routines *api) {
-  return sqlite3_gpusql_init(db, error, api);
-}
+ENTRY_POINT(sqlite3_extension_init) { return load(db, error, api, 0); }

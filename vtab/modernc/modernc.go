@@ -26,15 +26,36 @@ import (
 // open dsn as modernc's driver would, and have the source's tables and
 // functions; no other connection does.
 func NewConnector(source table.Source, dsn string) driver.Connector {
-	c := &connector{source: source, dsn: dsn}
+	return newConnector(source, dsn, false)
+}
+
+// NewPrefixedConnector is [NewConnector] with only the gpusql_NAME forms of the tables and functions.
+func NewPrefixedConnector(source table.Source, dsn string) driver.Connector {
+	return newConnector(source, dsn, true)
+}
+
+func newConnector(source table.Source, dsn string, prefixedOnly bool) *connector {
+	c := &connector{source: source, dsn: dsn, prefixedOnly: prefixedOnly}
 	c.err = c.driver.RegisterModule(moduleName, module{c})
 	for _, f := range source.Schema().Functions {
-		c.addFunction(f.Name, f)
-		if !f.Constant {
-			c.addFunction(wire.Prefix+f.Name, f)
+		for _, name := range c.names(f.Name) {
+			c.addFunction(name, f)
 		}
 	}
+	c.addOwnFunctions()
 	return c
+}
+
+// names returns those that a table or a function goes by.
+func (c *connector) names(name string) []string {
+	switch {
+	case strings.HasPrefix(name, wire.Prefix):
+		return []string{name}
+	case c.prefixedOnly:
+		return []string{wire.Prefix + name}
+	default:
+		return []string{name, wire.Prefix + name}
+	}
 }
 
 const moduleName = "gpusql"
@@ -42,6 +63,7 @@ const moduleName = "gpusql"
 type connector struct {
 	source       table.Source
 	dsn          string
+	prefixedOnly bool
 	driver       sqlite.Driver
 	err          error
 	snapshotFile atomic.Bool
@@ -113,8 +135,8 @@ func (c *connector) createTables(conn sqlite.ExecQuerierContext) error {
 	var script strings.Builder
 	script.WriteString("PRAGMA query_only = 0; ATTACH ':memory:' AS " + moduleName + ";")
 	for _, t := range c.source.Schema().Tables {
-		for _, name := range []string{t.Name, wire.Prefix + t.Name} {
-			fmt.Fprintf(&script, "CREATE VIRTUAL TABLE %s.%s USING %[1]s;", moduleName, name)
+		for _, name := range c.names(t.Name) {
+			fmt.Fprintf(&script, "CREATE VIRTUAL TABLE %s.%s USING %[1]s(%[2]s);", moduleName, name)
 		}
 	}
 	fmt.Fprintf(&script, "PRAGMA query_only = %d", queryOnly)

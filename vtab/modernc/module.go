@@ -3,6 +3,7 @@ package modernc
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,24 +20,29 @@ func (m module) Create(ctx vtab.Context, args []string) (vtab.Table, error) {
 }
 
 func (m module) Connect(ctx vtab.Context, args []string) (vtab.Table, error) {
-	database, name := args[1], args[2]
-	t, ok := m.source.Schema().Table(strings.TrimPrefix(name, wire.Prefix))
-	// A stranger's file could otherwise pass one of our tables off as its own.
-	if !ok || database != moduleName {
-		return nil, fmt.Errorf("gpusql's tables cannot be given another name, such as %s.%s", database, name)
+	// The first three are the module, the database and the new table.
+	name := strings.Trim(strings.Join(args[3:], ","), " '\"`")
+	tables := m.source.Schema().Tables
+	at := slices.IndexFunc(tables, func(t table.Table) bool {
+		return strings.EqualFold(t.Name, name) || strings.EqualFold(wire.Prefix+t.Name, name)
+	})
+	if at < 0 {
+		return nil, fmt.Errorf("USING gpusql takes the name of one of its tables, as in gpusql(gpus), and not '%s'", name)
 	}
+	t := tables[at]
 	const innocuous, directOnly = 2, 3
 	var trust int32 = innocuous
 	if t.With(table.Secret) != 0 || t.Is(table.Private) {
 		trust = directOnly
 	}
-	return &virtual{m.connector, t, name}, errors.Join(ctx.Declare(t.Declaration()), ctx.Config(trust))
+	return &virtual{m.connector, t, strings.ToLower(name), args[1] == moduleName}, errors.Join(ctx.Declare(t.Declaration()), ctx.Config(trust))
 }
 
 type virtual struct {
 	*connector
 	table.Table
-	alias string
+	alias   string // ours, with or without the prefix
+	builtIn bool   // and not made by the user
 }
 
 // BestIndex writes the plan as the wanted columns, then the column of each value
@@ -76,7 +82,12 @@ func (v *virtual) Open() (vtab.Cursor, error) {
 
 func (*virtual) Disconnect() error { return nil }
 
-func (v *virtual) Destroy() error { return fmt.Errorf("table %s may not be dropped", v.alias) }
+func (v *virtual) Destroy() error {
+	if v.builtIn {
+		return fmt.Errorf("table %s may not be dropped", v.alias)
+	}
+	return nil
+}
 
 // modernc offers every table for writing, so these refuse in the words that SQLite uses elsewhere.
 func (v *virtual) Delete(int64) error                       { return fmt.Errorf("table %s may not be modified", v.alias) }

@@ -15,6 +15,7 @@ import (
 	"github.com/mattn/go-sqlite3"
 
 	"github.com/gpusql/gpusql/internal/snapshot"
+	"github.com/gpusql/gpusql/internal/sqlite"
 	"github.com/gpusql/gpusql/internal/wire"
 	"github.com/gpusql/gpusql/schema"
 )
@@ -99,7 +100,7 @@ func OpenSnapshots(ctx context.Context, path string) (*Snapshots, error) {
 	}
 	reader, err := snapshot.NewReader(ctx, db, schema.Live().Schema())
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, sqlite.ExplainJournal(path, err)), db.Close())
 	}
 	return &Snapshots{reader, db}, nil
 }

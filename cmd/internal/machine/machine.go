@@ -4,7 +4,6 @@ package machine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -27,6 +26,7 @@ type Choice struct {
 	From      string // live, demo, demo:NAME or a snapshot file
 	Snapshot  int64
 	Host      string
+	At        string // as given, and after Resolve in table.TimeFormat
 	Timeout   interval.Duration
 	KeepAlive interval.Duration
 	KernelLog string
@@ -43,6 +43,7 @@ func (c *Choice) AddFlags(flags *pflag.FlagSet, timeout time.Duration) {
 	flags.BoolVar(&c.demo, "demo", false, "read a simulated machine with eight GPUs (--from demo)")
 	flags.Int64Var(&c.Snapshot, "snapshot", 0, "with --from FILE, play the snapshot with this `ID`, not the newest")
 	flags.StringVar(&c.Host, "host", "", "with --from FILE, play the newest snapshot of host `NAME`")
+	flags.StringVar(&c.At, "at", "", "with --from FILE, play the last snapshot at or before `TIME`, such as '2026-01-31 22:00' (UTC) or 8h (ago)")
 	flags.Var(&c.Timeout, "driver-timeout", "how long to wait for the driver")
 	flags.Var(&c.KeepAlive, "keep-alive", "leave the worker up this long for later commands; it holds the GPU open")
 	flags.StringVar(&c.KernelLog, "kernel-log", "", "read the saved kernel log `FILE`, not this machine's")
@@ -74,8 +75,15 @@ func (c *Choice) Resolve() error {
 	case c.From == "":
 		c.From = "live"
 	}
-	if _, demo := c.demoName(); (demo || c.Live()) && (c.Snapshot != 0 || c.Host != "") {
-		return exit.Usage.Errorf("--snapshot and --host pick from a snapshot file, so they need --from FILE")
+	if !c.File() && (c.Snapshot != 0 || c.Host != "" || c.At != "") {
+		return exit.Usage.Errorf("--snapshot, --host and --at pick from a snapshot file, so they need --from FILE")
+	}
+	if c.flags.Changed("at") {
+		at, err := interval.ParseMoment(c.At, time.Now())
+		if err != nil {
+			return exit.Usage.Errorf("--at: %w", err)
+		}
+		c.At = at.UTC().Format(table.TimeFormat)
 	}
 	return errors.Join(c.resolvePath("kernel-log", &c.KernelLog), c.resolvePath("host-root", &c.HostRoot))
 }
@@ -112,6 +120,15 @@ func (c *Choice) live() table.Source {
 // Live reports whether the choice is this machine.
 func (c *Choice) Live() bool { return c.From == "live" }
 
+// File reports whether the choice is a snapshot file.
+func (c *Choice) File() bool {
+	_, demo := c.demoName()
+	return !demo && !c.Live()
+}
+
+// Named reports whether a flag names the machine, rather than leaving it to be this one.
+func (c *Choice) Named() bool { return c.flags.Changed("from") || !c.Live() }
+
 func (c *Choice) demoName() (string, bool) {
 	word, name, named := strings.Cut(c.From, ":")
 	if !named {
@@ -133,25 +150,11 @@ func (c *Choice) Open(ctx context.Context) (table.Source, error) {
 		}
 		return source, nil
 	}
-	return fromFile(ctx, c, func(file *Snapshots, entry snapshot.Entry) (table.Source, error) {
-		return schema.Snapshot(ctx, file.db, entry.ID)
-	})
-}
-
-func fromFile[T any](ctx context.Context, c *Choice, load func(*Snapshots, snapshot.Entry) (T, error)) (loaded T, err error) {
-	file, err := OpenSnapshots(ctx, c.From)
+	s, err := c.load(ctx)
 	if err != nil {
-		return loaded, err
+		return nil, err
 	}
-	defer file.Close()
-	entry, err := file.Find(ctx, c.Snapshot, c.Host)
-	if err == nil {
-		loaded, err = load(file, entry)
-	}
-	if err != nil {
-		return loaded, fmt.Errorf("%s: %w", c.From, err)
-	}
-	return loaded, nil
+	return schema.Replay(s), nil
 }
 
 // fromVariables returns the choice that the environment and the given flags make.
@@ -198,9 +201,9 @@ func Record(ctx context.Context, from string, id int64, host string, flags []str
 	if err != nil {
 		return nil, err
 	}
-	if _, demo := c.demoName(); !demo && !c.Live() {
+	if c.File() {
 		c.Host = host
-		return fromFile(ctx, c, func(file *Snapshots, entry snapshot.Entry) (*snapshot.Snapshot, error) { return file.Load(ctx, entry) })
+		return c.load(ctx)
 	}
 	source, err := c.Open(ctx)
 	if err != nil {

@@ -97,6 +97,9 @@ func start(ctx context.Context, variables ...string) (*link, error) {
 // remoteSeries stands for the series that the worker keeps.
 type remoteSeries struct{ client *Client }
 
+// Measuring is false since the worker that measures keeps itself on.
+func (remoteSeries) Measuring() bool { return false }
+
 func (s remoteSeries) End() {
 	s.client.mu.Lock()
 	defer s.client.mu.Unlock()

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -32,6 +33,9 @@ func identity(variables []string) (string, error) {
 	host, _ := os.Hostname() // in case machines share their temporary folder
 	facts := []string{host, fmt.Sprint(os.Geteuid(), os.Getegid(), groups, root.Dev, root.Ino), string(cgroup)}
 	facts = append(facts, variables...)
+	if program, ok := debug.ReadBuildInfo(); ok { // or the command and the exporter would each take the other's worker for an outdated one
+		facts = append(facts, program.Path)
+	}
 	for _, kind := range []string{"cgroup", "ipc", "mnt", "net", "pid", "time", "user", "uts"} {
 		namespace, _ := os.Readlink("/proc/self/ns/" + kind) // an older kernel lacks some
 		facts = append(facts, namespace)

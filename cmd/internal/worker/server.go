@@ -99,7 +99,7 @@ func (s *server) spent() bool {
 // holds reports whether a host's series keeps an old worker on. One that has started CUDA must make way all the same.
 func (s *server) holds(session *wire.Session) bool {
 	source, ok := s.source.(interface{ UsedCUDA() bool })
-	return session.InSeries() && (!ok || !source.UsedCUDA())
+	return session.Measuring() && (!ok || !source.UsedCUDA())
 }
 
 // serve talks to one host until either side leaves.
@@ -144,7 +144,7 @@ func (s *server) answer(ctx context.Context, host io.Writer, requests <-chan wir
 	session := wire.NewSession(s.source)
 	defer session.Close()
 	ctx = series.OnWait(ctx, func(more time.Duration) { _ = wire.WriteFrame(host, wire.EncodeWait(more)) }) // the reply will fail too
-	for s.update(func() { s.hosts[host], s.retiring = session.Open() > 0 || session.InSeries(), s.retiring || s.spent() }) {
+	for s.update(func() { s.hosts[host], s.retiring = session.Open() > 0 || session.Measuring(), s.retiring || s.spent() }) {
 		request, ok := <-requests
 		var retiring bool
 		if !ok || !s.update(func() { s.hosts[host], retiring = true, s.retiring }) {

@@ -3,6 +3,7 @@ package nvml
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -32,6 +33,7 @@ type look struct {
 	watch     *watchdog.Watch
 	pairWatch *watchdog.Watch // apart, since a call about a pair may hang on the other end
 	answers   lazy.Map[question, any]
+	constants *sync.Map // of answers, by question
 	wiring    lazy.Value[wiring]
 }
 
@@ -57,7 +59,7 @@ func (g *GPU) Observed(observe func(error)) *GPU {
 // afresh returns a new look at a GPU that can be reached, which remembers none of this one's answers.
 func (g *GPU) afresh(watch *watchdog.Watch) *GPU {
 	device, _ := g.handle()
-	return &GPU{Index: g.Index, look: &look{library: g.library, roll: g.roll, watch: watch}, observe: g.observe, device: device}
+	return &GPU{Index: g.Index, look: &look{library: g.library, roll: g.roll, constants: g.constants, watch: watch}, observe: g.observe, device: device}
 }
 
 // Reach returns an error if NVML gives no handle to the GPU, so that nothing can be asked.
@@ -83,9 +85,15 @@ func (g *GPU) handle() (gonvml.Device, error) {
 // remember makes a driver call under a watch, unless it has been made.
 func remember[T any](g *GPU, watch *watchdog.Watch, q question, read func() (T, gonvml.Return)) (T, error) {
 	answer, err := g.answers.At(q).Get(func() (any, error) {
+		if value, known := g.constants.Load(q); known {
+			return value, nil
+		}
 		value, err := watchdog.CallTaking(watch, q.takes, q, func() (T, error) { return call(g.library, q.symbol, read) })
 		if errors.Is(err, watchdog.ErrTimeout) {
 			err = fmt.Errorf("%s: the GPU %w", q.symbol, err)
+		}
+		if err == nil && q.constant() {
+			g.constants.Store(q, value)
 		}
 		return value, err
 	})

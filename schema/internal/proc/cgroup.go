@@ -10,6 +10,8 @@ type Origin struct {
 	ContainerID string
 	PodUID      string
 	SlurmJobID  int64 // 0 if none
+	// SlurmSLUID is what Slurm names a job's cgroup by from 26.05 on. It does not hold the job's number.
+	SlurmSLUID string
 }
 
 // ParseCgroup reads /proc/PID/cgroup, of either cgroup version, as written by
@@ -32,10 +34,15 @@ func ParseCgroup(content string) Origin {
 					origin.PodUID = uid
 				}
 			}
-			if digits, ok := strings.CutPrefix(part, "job_"); ok && strings.Contains(path, "slurm") {
+			// From inside a cgroup namespace the path starts with /.., and may not name Slurm.
+			ofSlurm := strings.Contains(path, "slurm") || strings.HasPrefix(path, "/..") || strings.Contains(path, part+"/step_")
+			if digits, ok := strings.CutPrefix(part, "job_"); ok && ofSlurm {
 				if id, err := strconv.ParseUint(digits, 10, 63); err == nil {
 					origin.SlurmJobID = int64(id)
 				}
+			}
+			if ofSlurm && isSLUID(part) {
+				origin.SlurmSLUID = part
 			}
 		}
 	}
@@ -43,3 +50,8 @@ func ParseCgroup(content string) Origin {
 }
 
 func isHex(s string) bool { return strings.Trim(s, "0123456789abcdef") == "" }
+
+// isSLUID recognises an s and thirteen digits of base 32.
+func isSLUID(s string) bool {
+	return len(s) == 14 && s[0] == 's' && strings.Trim(s[1:], "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") == ""
+}

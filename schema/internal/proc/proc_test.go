@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"os/user"
@@ -30,6 +31,10 @@ var (
 		"4:memory:/kubepods/besteffort/pod" + pod + "/" + id:                       {ContainerID: id, PodUID: pod},
 		"7:devices:/slurm/uid_1000/job_4242/step_0/task_0":                         {SlurmJobID: 4242},
 		"0::/system.slice/slurmstepd.scope/job_77/step_batch/user/task_0":          {SlurmJobID: 77},
+		"0::/../../job_124/step_0/user/task_0":                                     {SlurmJobID: 124},
+		"0::/system.slice/slurmstepd.scope/sAB12CD34EF500/step_0/user/task_0":      {SlurmSLUID: "sAB12CD34EF500"},
+		"0::/../../sAB12CD34EF500/step_batch":                                      {SlurmSLUID: "sAB12CD34EF500"},
+		"0::/system.slice/sAB12CD34EF500":                                          {},
 		"0::/system.slice/job_5":                                                   {},
 		"0::/docker/" + strings.Repeat("f", 64) + "/kubepods/pod" + pod + "/" + id: {ContainerID: id, PodUID: pod},
 	}
@@ -113,6 +118,26 @@ func TestLongCommandLineIsCut(t *testing.T) {
 		testenv.Write(t, root+"/42/cmdline", content)
 		if got := Lookup(root, 42).Command(8); got != want {
 			t.Errorf("%.20q: got %q, want %q", content, got, want)
+		}
+	}
+}
+
+func TestJobOfSLUID(t *testing.T) {
+	root := t.TempDir()
+	process := func(pid, parent, uid int, name, title, environment string) {
+		dir := fmt.Sprint(root, "/", pid)
+		testenv.Write(t, dir+"/status", fmt.Sprintf("Name:\t%s\nPPid:\t%d\nUid:\t%d\t%[3]d\n", name, parent, uid))
+		testenv.Write(t, dir+"/cmdline", title)
+		testenv.Write(t, dir+"/environ", environment)
+	}
+	process(10, 1, 0, "slurmstepd", "slurmstepd: [4242.batch]", "")
+	process(11, 10, 1000, "slurmstepd", "slurmstepd: [1.0]", "") // a user's program may call itself anything
+	process(12, 11, 1000, "python", "python", "SLURM_JOB_ID=2\x00")
+	process(20, 1, 1000, "python", "python", "OLD_SLURM_JOB_ID=3\x00SLURM_JOB_ID=77\x00")
+	process(30, 30, 1000, "python", "python", "SLURM_JOB_ID=99999999999999\x00")
+	for pid, want := range map[int]int64{12: 4242, 20: 77, 30: 0, 40: 0} {
+		if got := (Process{root: root, pid: pid}).JobOfSLUID(); got != want {
+			t.Errorf("process %d has the job %d", pid, got)
 		}
 	}
 }

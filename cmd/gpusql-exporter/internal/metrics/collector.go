@@ -13,8 +13,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/model"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/gpusql/gpusql/internal/gap"
+	"github.com/gpusql/gpusql/internal/series"
 	"github.com/gpusql/gpusql/internal/sqlite"
 	"github.com/gpusql/gpusql/schema/table"
 	"github.com/gpusql/gpusql/vtab"
@@ -26,14 +28,16 @@ const (
 	longestLabel  = 4096
 )
 
-// Collector runs its queries at each scrape, all over one reading. So the
-// metrics agree with each other, and a hung driver is waited for only once.
+// Collector runs its queries at each scrape, all over one reading and under one deadline. So the metrics
+// agree with each other, and a hung driver is waited for only once. Scrapes that overlap share one collection.
 type Collector struct {
 	source   *sharedReading
 	conn     *sqlite.Conn
 	patience time.Duration
 	logger   *slog.Logger
 	success  *prometheus.Desc
+	scrapes  singleflight.Group
+	series   *series.Series
 
 	mu      sync.Mutex
 	metrics []*metric
@@ -49,15 +53,16 @@ type metric struct {
 	failure string // the last one logged
 }
 
-// NewCollector checks the queries without touching the driver. patience is how
-// long one query may run.
-func NewCollector(source table.Source, queries []Query, patience time.Duration, logger *slog.Logger) (*Collector, error) {
+// NewCollector checks the queries without touching the driver. timeout is the driver's
+// deadline, and a whole collection gets a second more.
+func NewCollector(source table.Source, queries []Query, timeout time.Duration, logger *slog.Logger) (*Collector, error) {
 	conn, err := sqlite.Open("", false)
 	if err != nil {
 		return nil, err
 	}
 	c := &Collector{
-		source: &sharedReading{Source: source}, conn: conn, patience: patience, logger: logger,
+		source: &sharedReading{Source: source, timeout: timeout, wanted: map[string]table.ColumnSet{}},
+		conn:   conn, patience: timeout + time.Second, logger: logger, series: new(series.Series),
 		success: prometheus.NewDesc(successMetric, "1 if the metric's query ran, 0 if it failed.", []string{"metric"}, nil),
 	}
 	err = vtab.Attach(conn, gap.Noting(c.source, &c.gaps))
@@ -100,7 +105,7 @@ func (c *Collector) add(q Query) error {
 	}
 	m.labels, m.desc = labels, prometheus.NewDesc(q.Name, q.Help, labels, nil)
 	// With no reading, every table is empty; only asking for a secret is an error.
-	if _, err := c.run(m); errors.Is(err, errSecret) {
+	if _, err := c.run(m, c.patience); errors.Is(err, errSecret) {
 		return err
 	}
 	return nil
@@ -114,6 +119,7 @@ func (c *Collector) Close() {
 		m.stmt.Close()
 	}
 	c.metrics = nil
+	c.series.End()
 	c.conn.Close()
 }
 
@@ -125,13 +131,32 @@ func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
 	}
 }
 
+// Patience returns the longest that a collection takes.
+func (c *Collector) Patience() time.Duration { return c.patience }
+
 // Collect implements prometheus.Collector.
 func (c *Collector) Collect(out chan<- prometheus.Metric) {
+	samples, _, _ := c.scrapes.Do("", func() (any, error) { return c.collect(), nil })
+	for _, sample := range samples.([]prometheus.Metric) {
+		out <- sample
+	}
+}
+
+func (c *Collector) collect() (all []prometheus.Metric) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	defer c.source.begin()()
-	for _, m := range c.metrics {
-		samples, err := c.run(m)
+	deadline := time.Now().Add(c.patience)
+	ctx, cancel := context.WithDeadline(series.With(context.Background(), c.series), deadline)
+	defer cancel()
+	defer c.source.begin(ctx)()
+	for i, m := range c.metrics {
+		// A query that needs no driver still gets a moment, and one that runs away leaves time for those after it.
+		const moment = 20 * time.Millisecond
+		patience := time.Until(deadline)
+		if !m.builtIn && i < len(c.metrics)-1 {
+			patience /= 2
+		}
+		samples, err := c.run(m, max(patience, moment))
 		success, failure := 1.0, ""
 		if err != nil {
 			samples, success, failure = nil, 0, err.Error()
@@ -140,15 +165,17 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 			c.logger.Error("query failed", "metric", m.Name, "err", err)
 		}
 		m.failure = failure
-		for _, sample := range samples {
-			out <- sample
+		all = append(all, samples...)
+		// Without privileges the kernel's log is often closed. That is a setting, and no fault to be paged for.
+		if _, ofHost := errors.AsType[*gap.HostError](err); !ofHost || !m.builtIn {
+			all = append(all, prometheus.MustNewConstMetric(c.success, prometheus.GaugeValue, success, m.Name))
 		}
-		out <- prometheus.MustNewConstMetric(c.success, prometheus.GaugeValue, success, m.Name)
 	}
+	return all
 }
 
-func (c *Collector) run(m *metric) (samples []prometheus.Metric, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), c.patience)
+func (c *Collector) run(m *metric, patience time.Duration) (samples []prometheus.Metric, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	seen := map[string]bool{}
 	var labelled [][]string
@@ -177,8 +204,8 @@ func (c *Collector) run(m *metric) (samples []prometheus.Metric, err error) {
 			return err
 		}
 	})
-	if err != nil {
-		return nil, err
+	if err != nil || m.listsOnlyLabel {
+		return samples, err
 	}
 	return m.withoutGaps(samples, labelled, c.gaps)
 }

@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,16 +18,35 @@ import (
 //go:embed default.sql
 var defaultSQL string
 
+//go:embed work.sql
+var workSQL string
+
 // Query is one metric. Its column named value is the sample, and the others are labels.
 type Query struct {
 	Name, Help, SQL string
 	Type            prometheus.ValueType
 	// Place is its file and line.
 	Place string
+
+	builtIn bool
+	// listsOnlyLabel is set if a list that lacks rows costs the samples only a label, so they need not be dropped.
+	listsOnlyLabel bool
 }
 
-// Defaults returns the built-in queries.
-func Defaults() ([]Query, error) { return Parse("default.sql", defaultSQL) }
+// WithDefaults returns the built-in queries, and then the given ones.
+func WithDefaults(given []Query) ([]Query, error) {
+	first, firstErr := Parse("default.sql", defaultSQL)
+	more, moreErr := Parse("work.sql", workSQL)
+	// These came after the first release, whose users may have given the same names to their own.
+	more = slices.DeleteFunc(more, func(q Query) bool {
+		return slices.ContainsFunc(given, func(own Query) bool { return own.Name == q.Name })
+	})
+	all := slices.Concat(first, more)
+	for i := range all {
+		all[i].builtIn = true
+	}
+	return append(all, given...), errors.Join(firstErr, moreErr)
+}
 
 // Parse reads a file of statements, each after "-- metric: NAME [gauge|counter]"
 // and perhaps "-- help: TEXT".

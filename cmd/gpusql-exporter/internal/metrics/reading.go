@@ -3,43 +3,92 @@ package metrics
 import (
 	"context"
 	"errors"
+	"slices"
+	"time"
 
+	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
 var errSecret = errors.New("command lines may hold secrets, so the exporter does not read them")
 
-// sharedReading is a source whose statements all get the reading of the scrape
-// under way. Outside a scrape its tables are empty.
+// sharedReading is a source whose statements all get the reading of the scrape under way, which
+// is asked for each table only once. Outside a scrape its tables are empty.
 type sharedReading struct {
 	table.Source
+	timeout time.Duration // of one scan
+	// wanted is all the columns of each of NVML's tables that any query has asked for.
+	wanted map[string]table.ColumnSet
+	labels labelMemory
+
+	scrape  context.Context
 	current table.Reading
+	scans   map[scanKey]scan
 }
 
-func (s *sharedReading) begin() (end func()) {
-	s.current = s.Source.Read()
+type scanKey struct {
+	table   string
+	columns table.ColumnSet
+}
+
+type scan struct {
+	rows []table.Row
+	gaps []gap.Gap
+	err  error
+}
+
+// begin starts a scrape, whose context has its deadline and its series.
+func (s *sharedReading) begin(ctx context.Context) (end func()) {
+	s.scrape, s.current, s.scans = ctx, s.Source.Read(), map[scanKey]scan{}
 	return func() {
 		s.current.Close()
-		s.current = nil
+		s.current, s.scans = nil, nil
 	}
 }
 
 func (s *sharedReading) Read() table.Reading { return s }
 
 func (s *sharedReading) Scan(ctx context.Context, request table.Request) ([]table.Row, error) {
-	if t, _ := s.Schema().Table(request.Table); request.Columns&t.With(table.Secret) != 0 {
+	t, _ := s.Schema().Table(request.Table)
+	if request.Columns&t.With(table.Secret) != 0 {
 		return nil, errSecret
+	}
+	whole := table.Request{Table: t.Name, Columns: request.Columns}
+	if t.Is(table.NeedsNVML) { // elsewhere one column can fail or delay the others
+		s.wanted[t.Name] |= request.Columns
+		whole.Columns = s.wanted[t.Name]
 	}
 	if s.current == nil {
 		return nil, nil
 	}
-	return s.current.Scan(ctx, request)
+	key := scanKey{t.Name, whole.Columns}
+	found, known := s.scans[key]
+	hasArgument := slices.ContainsFunc(request.Equal, func(c table.Constraint) bool { return t.Columns[c.Column].Is(table.Argument) })
+	if !known && !hasArgument {
+		found = s.scan(t, whole)
+		s.scans[key] = found
+	}
+	if hasArgument || found.gaps != nil && request.Equal != nil { // only the source knows which gaps concern a key
+		found = s.scan(t, request)
+	}
+	gap.Report(ctx, found.gaps...)
+	return found.rows, found.err
 }
 
-func (s *sharedReading) Call(ctx context.Context, function string, args []table.Value) (table.Value, error) {
+func (s *sharedReading) scan(t table.Table, request table.Request) (result scan) {
+	ctx, cancel := context.WithTimeout(gap.Collect(s.scrape, &result.gaps), s.timeout)
+	defer cancel()
+	result.rows, result.err = s.current.Scan(ctx, request)
+	s.labels.restore(t, request, result.rows)
+	return result
+}
+
+func (s *sharedReading) Call(_ context.Context, function string, args []table.Value) (table.Value, error) {
 	if s.current == nil {
 		return table.Value{}, nil
 	}
+	ctx, cancel := context.WithTimeout(s.scrape, s.timeout)
+	defer cancel()
 	return s.current.Call(ctx, function, args)
 }
 

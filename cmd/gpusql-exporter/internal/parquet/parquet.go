@@ -1,12 +1,19 @@
 // Package parquet writes snapshots as Parquet: a folder for each table, and in it
-// a file for each host and day.
+// one file, or a few, for each host and day.
+//
+// The folder itself is the record of what has been written. Each table's files are
+// searched for the snapshots that they hold, and only the others are added. So a row
+// is there exactly once, however files were merged or pruned, and wherever an export was killed.
 package parquet
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,70 +21,152 @@ import (
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-// Export writes all of a file's snapshots under dir, and reports progress after each.
-func Export(ctx context.Context, file *snapshot.Reader, schema table.Schema, dir string, progress func(done, total int)) (err error) {
+// Export adds a file's snapshots to dir, and reports progress after each day of each host.
+func Export(ctx context.Context, file *snapshot.Reader, schema table.Schema, dir string, progress func(done, total int)) error {
 	entries, err := file.Entries(ctx)
 	if err != nil {
 		return err
 	}
-	writers := map[string]*tableWriter{}
-	for _, t := range append(snapshot.Recordable(schema), snapshot.ContentsTable) {
-		writers[t.Name] = newTableWriter(t, filepath.Join(dir, t.Name))
+	lock, err := lockHosts(ctx, dir, entries)
+	if err != nil {
+		return err
 	}
-	defer func() {
-		for _, w := range writers {
-			w.discard()
+	defer lock.Close()
+	var parts []*part
+	// The list of contents comes last, so a snapshot that is in it is in all its tables.
+	for _, t := range append(snapshot.Recordable(schema), snapshot.ContentsTable) {
+		p := &part{table: t.Name, tableWriter: newTableWriter(t, filepath.Join(dir, t.Name))}
+		if p.files, err = listFiles(p.dir); err != nil {
+			return err
 		}
-	}()
-	var name string
-	for i, entry := range entries {
-		if name == "" {
-			name = fileName(entry)
+		defer p.discard()
+		parts = append(parts, p)
+	}
+	days := map[string][]snapshot.Entry{}
+	for _, e := range entries {
+		if _, err := time.Parse(time.RFC3339, e.TakenAt); err != nil {
+			return fmt.Errorf("snapshot %d: taken_at: %w", e.ID, err)
 		}
-		if err := write(ctx, file, entry, writers, name); err != nil {
-			return fmt.Errorf("snapshot %d: %w", entry.ID, err)
+		days[prefix(e)] = append(days[prefix(e)], e)
+	}
+	done := 0
+	for _, day := range slices.Sorted(maps.Keys(days)) {
+		if err := exportDay(ctx, file, parts, days[day]); err != nil {
+			return err
 		}
-		if i+1 == len(entries) || entries[i+1].Host != entry.Host || day(entries[i+1]) != day(entry) {
-			for _, w := range writers {
-				err = errors.Join(err, w.publish())
-			}
-			if name = ""; err != nil {
-				return err
-			}
-		}
-		progress(i+1, len(entries))
+		done += len(days[day])
+		progress(done, len(entries))
 	}
 	return nil
 }
 
-func day(e snapshot.Entry) string {
-	date, _, _ := strings.Cut(e.TakenAt, "T")
-	return date
+// part is one table's share of the work.
+type part struct {
+	*tableWriter
+	table string
+	files map[string][]string
+
+	// The plan for the day under way.
+	elsewhere map[string]bool // snapshots in files that are left as they are
+	replaced  []string        // files whose snapshots can all be written again, with the new ones
+	complete  bool            // each snapshot has rows in exactly one file
 }
 
-// fileName is unique to the first snapshot of a host's day. So hosts never write
-// the same file, and exporting a file again replaces what it wrote before.
-func fileName(first snapshot.Entry) string {
-	return strings.Map(func(r rune) rune {
-		if r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r == '.' || r == '_' {
-			return r
-		}
-		return '-'
-	}, fmt.Sprintf("%.10s_%.100s_%.36s.parquet", day(first), first.Host, first.UUID))
-}
-
-func write(ctx context.Context, file *snapshot.Reader, entry snapshot.Entry, writers map[string]*tableWriter, name string) error {
-	if _, err := time.Parse(time.RFC3339, entry.TakenAt); err != nil {
-		return fmt.Errorf("taken_at: %w", err)
+// plan keeps the number of files small. A file is rewritten with the new rows, unless it has rows that the source has dropped.
+func (p *part) plan(day []snapshot.Entry) error {
+	available := map[string]bool{}
+	for _, e := range day {
+		available[e.UUID] = true
 	}
+	p.elsewhere, p.replaced = map[string]bool{}, nil
+	written := map[string]int{}
+	for _, name := range p.files[prefix(day[0])] {
+		held, err := snapshotsIn(filepath.Join(p.dir, name))
+		if err != nil {
+			return err
+		}
+		replaceable := true
+		for uuid := range held {
+			written[uuid]++
+			replaceable = replaceable && available[uuid]
+		}
+		if replaceable {
+			p.replaced = append(p.replaced, name)
+		} else {
+			maps.Copy(p.elsewhere, held)
+		}
+	}
+	p.complete = !slices.ContainsFunc(day, func(e snapshot.Entry) bool { return written[e.UUID] != 1 })
+	return nil
+}
+
+func exportDay(ctx context.Context, file *snapshot.Reader, parts []*part, day []snapshot.Entry) error {
+	if len(day) == 0 {
+		return nil
+	}
+	contents := parts[len(parts)-1]
+	if err := contents.plan(day); err != nil || contents.complete {
+		return err
+	}
+	for _, p := range parts[:len(parts)-1] {
+		if err := p.plan(day); err != nil {
+			return err
+		}
+	}
+	for i, entry := range day {
+		err := write(ctx, file, parts, entry)
+		if errors.Is(err, snapshot.ErrGone) { // it was pruned just now, and a file that is to be replaced may hold it
+			for _, p := range parts {
+				p.discard()
+			}
+			return exportDay(ctx, file, parts, slices.Delete(slices.Clone(day), i, i+1))
+		} else if err != nil {
+			return fmt.Errorf("snapshot %d: %w", entry.ID, err)
+		}
+	}
+	for _, p := range parts {
+		if p.file == nil {
+			continue
+		}
+		if err := p.publish(); err != nil {
+			return err
+		}
+		for _, name := range p.replaced[min(1, len(p.replaced)):] { // the first has just been overwritten
+			if err := os.Remove(filepath.Join(p.dir, name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func write(ctx context.Context, file *snapshot.Reader, parts []*part, entry snapshot.Entry) error {
 	s, err := file.Load(ctx, entry)
 	if err != nil {
 		return err
 	}
-	for t, recording := range s.Tables {
-		if err := writers[t].add(name, s, recording.Rows); err != nil {
+	s.Tables[snapshot.ContentsTable.Name] = snapshot.Recording{Rows: s.Contents()}
+	for _, p := range parts {
+		recording, recorded := s.Tables[p.table]
+		// A table without rows gets a file only if it has none, so that a query finds no rows rather than no files.
+		if !recorded || p.elsewhere[entry.UUID] || len(recording.Rows) == 0 && p.files[prefix(entry)] != nil {
+			continue
+		}
+		if err := p.add(p.fileName(entry), s, recording.Rows); err != nil {
 			return err
 		}
 	}
-	return writers[snapshot.ContentsTable.Name].add(name, s, s.Contents())
+	return nil
+}
+
+// fileName never gives the name of a file that is to stay.
+func (p *part) fileName(first snapshot.Entry) string {
+	if p.replaced != nil {
+		return p.replaced[0]
+	}
+	name := newName(first)
+	for slices.Contains(p.files[prefix(first)], name) {
+		name = strings.TrimSuffix(name, ".parquet") + "-more.parquet"
+	}
+	return name
 }

@@ -83,8 +83,7 @@ func cell(c table.Column, v table.Value) (parquet.Value, error) {
 	}
 }
 
-// add writes rows to the file with a name. Even none makes the file, so that a
-// query over the folder finds no rows rather than no files.
+// add writes rows to the open file, or to a new one that will have this name.
 func (w *tableWriter) add(name string, s *snapshot.Snapshot, rows []table.Row) (err error) {
 	if w.file == nil {
 		if err := os.MkdirAll(w.dir, 0o777); err != nil {

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/gpusql/gpusql/cmd/internal/exit"
+	"github.com/gpusql/gpusql/cmd/internal/hosts"
+	"github.com/gpusql/gpusql/cmd/internal/machine"
+	"github.com/gpusql/gpusql/internal/fleet"
+	"github.com/gpusql/gpusql/internal/interval"
+	"github.com/gpusql/gpusql/schema"
+)
+
+// connecting is what a host's deadline allows beyond its driver's.
+const connecting = 15 * time.Second
+
+// hostFlags are the flags that turn a command from one machine to many.
+type hostFlags struct {
+	flags     *pflag.FlagSet
+	list, via string
+	timeout   interval.Duration
+	all       bool
+}
+
+func (h *hostFlags) add(f *pflag.FlagSet) {
+	h.flags = f
+	f.StringVar(&h.list, "hosts", "", "run on each host of a `LIST` such as a,b or node[01-64] or @FILE, through ssh")
+	f.StringVar(&h.via, "via", "", "reach each host by this `COMMAND`, in which {} is its name, and not by ssh")
+	f.Var(&h.timeout, "host-timeout", "how long to wait for each host (default: 15s more than for the driver)")
+	f.BoolVar(&h.all, "all-hosts", false, "with --from FILE, run on each host's newest snapshot")
+}
+
+// open returns the fleet that the flags name, or nil for one machine. c has been resolved.
+func (h *hostFlags) open(c *machine.Choice) (fleet.Fleet, error) {
+	f := h.flags
+	switch {
+	case f == nil:
+		return nil, nil
+	case h.all && (f.Changed("hosts") || !c.File() || c.Host != "" || c.Snapshot != 0):
+		return nil, exit.Usage.Errorf("--all-hosts needs --from FILE, and does not go with --hosts, --host or --snapshot")
+	case !f.Changed("hosts") && (f.Changed("via") || f.Changed("host-timeout")):
+		return nil, exit.Usage.Errorf("--via and --host-timeout need --hosts")
+	case h.all:
+		return c.EachHost, nil
+	case !f.Changed("hosts"):
+		return nil, nil
+	}
+	for _, name := range []string{"from", "demo", "kernel-log", "host-root"} {
+		if f.Changed(name) {
+			return nil, exit.Usage.Errorf("--hosts asks other machines as they are now, so it does not go with --%s", name)
+		}
+	}
+	remote := hosts.Hosts{Timeout: cmp.Or(time.Duration(h.timeout), time.Duration(c.Timeout)+connecting)}
+	var err error
+	if remote.Names, err = hosts.Parse(h.list); err != nil {
+		return nil, exit.Usage.Errorf("--hosts: %w", err)
+	}
+	if !f.Changed("via") {
+		h.via = os.Getenv("GPUSQL_VIA")
+	}
+	if remote.Via, err = hosts.ParseVia(h.via); err != nil {
+		return nil, exit.Usage.Errorf("--via: %w", err)
+	}
+	if time.Duration(c.Timeout) != schema.DefaultTimeout {
+		remote.Flags = append(remote.Flags, "--driver-timeout", c.Timeout.String())
+	}
+	if f.Changed("keep-alive") {
+		remote.Flags = append(remote.Flags, "--keep-alive", c.KeepAlive.String())
+	}
+	return func(ctx context.Context, need fleet.Need, visit func(fleet.Answer) error) error {
+		if need.Tables == nil { // no list would mean every table
+			need.Tables = []string{"gpu_pci_links"}
+		}
+		return remote.Each(ctx, need, visit)
+	}, nil
+}

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gpusql/gpusql/internal/testenv"
+)
+
+// eachKindOfHost stands before the command that the host is given. The client passes the host's name in KIND.
+const eachKindOfHost = `
+case $KIND in
+  hangs) exec sleep 60 ;;
+  lacks) PATH=/usr/bin:/bin ;;
+  banner) echo 'Welcome! Mind the quota.'; trap 'echo Goodbye.' EXIT ;;
+  rubbish) echo 'SQLite format 3'; exit ;;
+  damaged) eval "$SSH_ORIGINAL_COMMAND" | head -c 9000; exit ;;
+  floods) exec yes ;;
+  older) exec cat "$TESTDATA/snapshot-v1.db" ;;
+  newer) exec cat "$NEWER" ;;
+  first) echo 'gpusql: unknown flag: --keep' >&2; exit 2 ;;
+esac
+eval "$SSH_ORIGINAL_COMMAND"`
+
+func TestHostsThroughARealSSHServer(t *testing.T) {
+	t.Parallel()
+	newer := filepath.Join(t.TempDir(), "newer.db")
+	gpusql(t, nil, "--from", "demo:h200", "snapshot", newer)
+	gpusql(t, nil, "--db", newer, "ALTER TABLE gpus ADD COLUMN colour DEFAULT 'green'; CREATE TABLE gpu_moods (snapshot_id, mood)",
+		"INSERT INTO snapshot_tables VALUES (1, 'gpu_moods', NULL, NULL)")
+	m := testenv.NewMachine(t, "node")
+	env := testenv.ServeSSH(t, append(m.Variables(), "NEWER="+newer, "TESTDATA="+testenv.Path("testdata")), eachKindOfHost)
+
+	got := try(command(t, env, "--host-timeout", "12s", "--hosts",
+		"sound,down,hangs,lacks,banner,rubbish,damaged,floods,older,newer,first,stranger",
+		"SELECT count(*), count(fabric_state) FROM gpus"))
+	if got.code != 3 || got.stdout != "sound|8|8\nbanner|8|8\nolder|1|0\nnewer|1|0\n" {
+		t.Errorf("%+v", got)
+	}
+	for _, want := range []string{
+		"down: ssh: connect to host", "hangs: no answer within 12s", "lacks: gpusql is not on the PATH", "rubbish: it sent no snapshot",
+		"damaged: its snapshot cannot be read", "floods: it sent more than the limit", "first: its gpusql is release 0.1",
+		"older: gpus could not be read in full: gpusql 0.1.0 has no column fabric_state",
+		"stranger: Host key verification failed", "8 of 12 hosts gave no answer",
+	} {
+		if !strings.Contains(got.stderr, "gpusql: "+want) {
+			t.Errorf("no %q in\n%s", want, got.stderr)
+		}
+	}
+	if calls := strings.Join(m.Calls(), "\n"); strings.Contains(calls, "cuInit") || strings.Contains(calls, "nvmlGpm") {
+		t.Error("tables were read that the query does not need")
+	}
+}

@@ -1,0 +1,159 @@
+package hosts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/gpusql/gpusql/cmd/internal/cli"
+	"github.com/gpusql/gpusql/internal/fleet"
+)
+
+// width is how many hosts are asked at a time.
+const width = 64
+
+// ssh only adds to the user's own settings that it must not ask for a password, and takes no terminal.
+var ssh = []string{"ssh", "-T", "-o", "BatchMode=yes", "--", "{}"}
+
+// Hosts is some machines and the way to reach them.
+type Hosts struct {
+	Names []string
+	// Via is a command in which {} is the host. gpusql's own command follows it.
+	Via []string
+	// Timeout is each host's deadline, and Flags are for its gpusql.
+	Timeout time.Duration
+	Flags   []string
+}
+
+// ParseVia splits a command into words as a shell would, but expands nothing. For "" it returns ssh.
+func ParseVia(command string) ([]string, error) {
+	words, err := shellquote.Split(command)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(words) == 0:
+		words = ssh
+	case !strings.Contains(command, "{}"):
+		return nil, errors.New("it needs {} where the host's name goes, as in 'srun -w {}'")
+	}
+	if !strings.Contains(words[0], "{}") {
+		_, err = exec.LookPath(words[0])
+	}
+	return words, err
+}
+
+// Each is a fleet.Fleet. Answers wait in temporary files until those before them have been visited.
+func (h Hosts) Each(ctx context.Context, need fleet.Need, visit func(fleet.Answer) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	replies := make([]chan reply, len(h.Names))
+	for i := range replies {
+		replies[i] = make(chan reply, 1)
+	}
+	var askers sync.WaitGroup
+	var next, answered atomic.Int64
+	for range min(width, len(h.Names)) {
+		askers.Go(func() {
+			for i := next.Add(1) - 1; int(i) < len(h.Names) && ctx.Err() == nil; i = next.Add(1) - 1 {
+				replies[i] <- h.ask(ctx, h.Names[i], need)
+				answered.Add(1)
+			}
+		})
+	}
+	defer func() {
+		cancel()
+		askers.Wait()
+		for _, unread := range replies {
+			if len(unread) > 0 {
+				(<-unread).discard()
+			}
+		}
+	}()
+	var progress cli.Progress
+	defer progress.Clear()
+	for i := 0; i < len(h.Names); {
+		select {
+		case r := <-replies[i]:
+			answer := r.read(ctx, h.Names[i])
+			if progress.Clear(); ctx.Err() != nil {
+				return ctx.Err()
+			}
+			if err := visit(answer); err != nil {
+				return err
+			}
+			i++
+		case <-time.After(150 * time.Millisecond):
+			progress.Show("%d of %d hosts are done; waiting for %s", answered.Load(), len(h.Names), h.Names[i])
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// command has no word that a remote shell would change, so it needs no quoting.
+func (h Hosts) command(host string, need fleet.Need) []string {
+	words := slices.Clone(h.Via)
+	for i := range words {
+		words[i] = strings.ReplaceAll(words[i], "{}", host)
+	}
+	// Release 0.1 would take - for a file's name, but refuses --keep.
+	words = append(words, "gpusql", "snapshot", "-", "--keep", "0", "--tables", strings.Join(need.Tables, ","))
+	if need.Secrets {
+		words = append(words, "--commands")
+	}
+	return append(words, h.Flags...)
+}
+
+func (h Hosts) ask(ctx context.Context, host string, need fleet.Need) (r reply) {
+	if r.file, r.err = os.CreateTemp("", "gpusql-host"); r.err != nil {
+		return r
+	}
+	_ = os.Remove(r.file.Name())
+	ctx, cancel := context.WithTimeoutCause(ctx, h.Timeout, fmt.Errorf("no answer within %v (--host-timeout)", h.Timeout))
+	defer cancel()
+	ctx, refuse := context.WithCancelCause(ctx)
+	defer refuse(nil)
+
+	words := h.command(host, need)
+	c := exec.CommandContext(ctx, words[0], words[1:]...)
+	var complaints tail
+	c.Stdout, c.Stderr = &bounded{file: r.file, refuse: refuse}, &complaints
+	c.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // without our terminal, and so that its helpers can be ended with it
+	c.Cancel = func() error { return syscall.Kill(-c.Process.Pid, syscall.SIGKILL) }
+	c.WaitDelay = time.Second // ssh's ControlPersist may keep a stream open
+	err := c.Run()
+	r.received = time.Now()
+	switch {
+	case ctx.Err() != nil:
+		r.err = context.Cause(ctx)
+	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
+		r.err = explain(err, string(complaints))
+	}
+	return r
+}
+
+func explain(err error, complaints string) error {
+	lines := strings.FieldsFunc(complaints, func(r rune) bool { return r == '\n' || r == '\r' })
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "See 'gpusql") })
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	switch {
+	case exited && exit.ExitCode() == 127 && len(lines) > 0:
+		return fmt.Errorf("gpusql is not on the PATH that a command gets there (%.200s)", lines[len(lines)-1])
+	case strings.Contains(complaints, "unknown flag: --keep"):
+		return errors.New("its gpusql is release 0.1, which cannot send a snapshot: upgrade it")
+	case len(lines) > 0:
+		return fmt.Errorf("%.300s", lines[len(lines)-1])
+	default:
+		return err
+	}
+}

@@ -1,0 +1,93 @@
+package hosts
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/gpusql/gpusql/cmd/internal/machine"
+	"github.com/gpusql/gpusql/internal/fleet"
+	"github.com/gpusql/gpusql/internal/snapshot"
+)
+
+// mostReply is a hundred times a whole snapshot of eight GPUs.
+const mostReply = 32 << 20
+
+// reply is what a host wrote, in a file that has no name.
+type reply struct {
+	file     *os.File
+	received time.Time
+	err      error
+}
+
+func (r reply) discard() {
+	if r.file != nil {
+		_ = r.file.Close()
+	}
+}
+
+func (r reply) read(ctx context.Context, host string) fleet.Answer {
+	defer r.discard()
+	answer := fleet.Answer{Host: host, Err: r.err}
+	if r.err == nil {
+		answer.Snapshot, answer.Err = r.decode(ctx)
+	}
+	if answer.Err == nil {
+		answer.Snapshot.Adopt(host, r.received)
+	}
+	return answer
+}
+
+func (r reply) decode(ctx context.Context) (*snapshot.Snapshot, error) {
+	content, err := io.ReadAll(io.NewSectionReader(r.file, 0, mostReply))
+	if err != nil {
+		return nil, err
+	}
+	// A login script may have printed a banner first.
+	start := bytes.Index(content, []byte("SQLite format 3\x00"))
+	switch {
+	case len(content) == 0:
+		return nil, errors.New("it sent nothing")
+	case start < 0:
+		return nil, fmt.Errorf("it sent no snapshot, but %.60q", content[:min(len(content), 240)])
+	}
+	s, err := machine.Decode(ctx, content[start:])
+	if err != nil {
+		return nil, fmt.Errorf("its snapshot cannot be read: %w", err)
+	}
+	return s, nil
+}
+
+// bounded ends a host's command when it sends too much.
+type bounded struct {
+	file    *os.File
+	written int
+	refuse  context.CancelCauseFunc
+}
+
+func (b *bounded) Write(p []byte) (n int, err error) {
+	if b.written += len(p); b.written <= mostReply {
+		n, err = b.file.Write(p)
+	} else {
+		err = fmt.Errorf("it sent more than the limit of %d MiB", mostReply>>20)
+	}
+	if err != nil {
+		_ = b.file.Truncate(0)
+		b.refuse(err)
+	}
+	return n, err
+}
+
+// tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	const kept = 2 << 10
+	*t = append(*t, p[max(len(p)-kept, 0):]...)
+	*t = (*t)[max(len(*t)-kept, 0):]
+	return len(p), nil
+}

@@ -1,0 +1,62 @@
+package machine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gpusql/gpusql/cmd/internal/cli"
+	"github.com/gpusql/gpusql/internal/fleet"
+	"github.com/gpusql/gpusql/internal/snapshot"
+)
+
+func (c *Choice) pick() snapshot.Pick { return snapshot.Pick{ID: c.Snapshot, Host: c.Host, At: c.At} }
+
+// load reads the chosen snapshot of a file, and says so if that is of one host among several.
+func (c *Choice) load(ctx context.Context) (s *snapshot.Snapshot, err error) {
+	file, err := OpenSnapshots(ctx, c.From)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	entry, err := file.Find(ctx, c.pick())
+	if err == nil {
+		s, err = file.Load(ctx, entry)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.From, err)
+	}
+	if c.Snapshot == 0 && c.Host == "" {
+		if hosts, _ := file.Hosts(ctx); len(hosts) > 1 {
+			cli.Warn("gpusql: %s has %d hosts, and this is only %s; choose one with --host, or give --all-hosts", c.From, len(hosts), s.Host)
+		}
+	}
+	return s, nil
+}
+
+// EachHost is the fleet.Fleet of a snapshot file.
+func (c *Choice) EachHost(ctx context.Context, need fleet.Need, visit func(fleet.Answer) error) error {
+	file, err := OpenSnapshots(ctx, c.From)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	entries, err := file.Newest(ctx, c.pick())
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.From, err)
+	}
+	hosts, err := file.Hosts(ctx)
+	for _, host := range hosts {
+		if err != nil {
+			break
+		}
+		answer := fleet.Answer{Host: host, Err: fmt.Errorf("it has no snapshot from %s or before", c.At)}
+		if at, ok := slices.BinarySearchFunc(entries, host, func(e snapshot.Entry, host string) int { return strings.Compare(e.Host, host) }); ok {
+			answer.Snapshot, answer.Err = file.Load(ctx, entries[at], append([]string{""}, need.Tables...)...) // no names would mean all
+		}
+		err = cmp.Or(ctx.Err(), visit(answer))
+	}
+	return err
+}
