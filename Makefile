@@ -18,7 +18,7 @@ NFPM ?= $(GO_HERE) run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 EXTENSION_SOURCES = $(filter-out vtab/backend.c,$(wildcard vtab/*.c vtab/ext/*.c))
 SQLITE_HEADERS = $(shell go mod download github.com/mattn/go-sqlite3 && go list -m -f '{{.Dir}}' github.com/mattn/go-sqlite3)
 
-.PHONY: all programs install dist test bench soak fuzz spark gpu-kit clean
+.PHONY: all programs install tarball dist wheel portable test bench soak fuzz spark gpu-kit clean
 
 all: programs $(OUT)/libgpusql.so $(OUT)/completions
 
@@ -44,22 +44,53 @@ install: $(if $(wildcard $(OUT)/completions/fish),,all)
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib' $(OUT)/libgpusql.so
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/man/man1' docs/gpusql.1
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/gpusql' README.md
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/gpusql/docs' docs/*.md
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/gpusql/docs' $(wildcard docs/*.md docs/*.svg)
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/gpusql/docs/examples' docs/examples/*.*
 	install -D -m 644 $(OUT)/completions/bash '$(DESTDIR)$(PREFIX)/share/bash-completion/completions/gpusql'
 	install -D -m 644 $(OUT)/completions/zsh '$(DESTDIR)$(PREFIX)/share/zsh/site-functions/_gpusql'
 	install -D -m 644 $(OUT)/completions/fish '$(DESTDIR)$(PREFIX)/share/fish/vendor_completions.d/gpusql.fish'
 
-# A tarball, a .deb and their checksums. The .deb asks for the glibc that the files really need.
-dist: all
+tarball: all
 	rm -rf $(OUT)/$(PACKAGE)
 	$(MAKE) install DESTDIR=$(OUT)/$(PACKAGE) PREFIX=
 	tar -C $(OUT) --owner=0 --group=0 -czf $(OUT)/$(PACKAGE).tar.gz $(PACKAGE)
+
+# A tarball, a .deb and their checksums. The .deb asks for the glibc that the files really need.
+dist: tarball
 	mv $(OUT)/$(PACKAGE)/share/zsh/site-functions $(OUT)/$(PACKAGE)/share/zsh/vendor-completions
 	GLIBC=$$(readelf -V $(OUT)/gpusql $(OUT)/gpusql-exporter $(OUT)/libgpusql.so | grep -o 'GLIBC_[0-9.]*' | cut -d_ -f2 | sort -V | tail -n 1) \
 		ARCH=$(GOARCH) VERSION=$(VERSION) STAGE=$(OUT)/$(PACKAGE) $(NFPM) package -f .nfpm.yaml -p deb -t $(OUT)/$(PACKAGE).deb
 	rm -rf $(OUT)/$(PACKAGE)
 	cd $(OUT) && sha256sum $(PACKAGE).tar.gz $(PACKAGE).deb > SHA256SUMS
+
+# A Python that has setuptools and wheel builds without the network. Any other fetches them first.
+HAS_BACKEND = -c 'import setuptools; setuptools.Distribution().get_command_class("bdist_wheel"); import pip' 2>/dev/null
+PYTHON ?= $(firstword $(foreach python,python3 /usr/bin/python3,$(shell $(python) $(HAS_BACKEND) && echo $(python))) python3)
+
+wheel: programs $(OUT)/libgpusql.so
+	rm -rf python/build
+	GPUSQL_BUILT='$(abspath $(OUT))' $(PYTHON) -m pip wheel --quiet --no-deps --disable-pip-version-check \
+		$$($(PYTHON) $(HAS_BACKEND) && echo --no-build-isolation) --wheel-dir $(OUT) ./python
+
+# A tarball and a wheel for glibc 2.28, for each machine in PORTABLE. It needs gcc for each, such as Debian's
+# gcc-aarch64-linux-gnu, and compiles against conda-forge's sysroots, which micromamba fetches unless SYSROOTS has them.
+PORTABLE ?= x86_64 aarch64
+SYSROOTS ?= build/sysroots
+sysroot = $(abspath $(SYSROOTS))/$*-conda-linux-gnu/sysroot
+compiler = $(if $(filter $*,$(shell uname -m)),gcc,$*-linux-gnu-gcc)
+
+portable: $(PORTABLE:%=portable-%)
+	cd $(OUT)/portable && sha256sum *.tar.gz *.whl > SHA256SUMS
+
+portable-%: | $(SYSROOTS)
+	GPUSQL_PLATFORM=manylinux_2_28_$* $(MAKE) tarball wheel OUT=build/portable/$* GOARCH=$(if $(filter $*,x86_64),amd64,arm64) \
+		CC="$(compiler) --sysroot=$(sysroot) -nostdinc -isystem $$($(compiler) -print-file-name=include) -isystem $(sysroot)/usr/include \
+		-B$(sysroot)/usr/lib64 -L$(sysroot)/usr/lib64 -L$(sysroot)/lib64 -Wl,-rpath-link,$(sysroot)/lib64"
+	mkdir -p $(OUT)/portable
+	mv build/portable/$*/*.tar.gz build/portable/$*/*.whl $(OUT)/portable
+
+$(SYSROOTS):
+	micromamba create -y -q -p '$(abspath $@)' -c conda-forge sysroot_linux-64=2.28 sysroot_linux-aarch64=2.28
 
 test:
 	go test ./...
@@ -82,9 +113,9 @@ spark:
 
 # For a GPU machine without Go: see docs/development.md.
 gpu-kit:
-	$(MAKE) OUT=build/gpu build/gpu/libgpusql.so
-	$(GO_BUILD) -o build/gpu/ ./cmd/... ./testdata/empty
+	$(GO_BUILD) -o build/gpu/ ./testdata/empty
+	$(MAKE) OUT=build/gpu wheel
 	go test -c -ldflags='-s -w' -o build/gpu/ ./tests/hardware ./tests/bench
 
 clean:
-	rm -rf dist build
+	rm -rf dist build python/build python/src/*.egg-info

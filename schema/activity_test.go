@@ -229,3 +229,11 @@ func TestSpecsAgreeWithThemselves(t *testing.T) {
 		t.Errorf("no row of gpu_specs has %s", card)
 	}
 }
+
+func TestColumnsForScriptsThatUsedNVIDIASMI(t *testing.T) {
+	testenv.Play(t, "h100", "pci_id = 0x233010de", "nvmlDeviceGetDisplayActive 0 = 1", "nvmlDeviceGetMigMode 0 = 0 1", "nvmlDeviceGetEccMode 0 = 1 0",
+		"nvmlDeviceGetApplicationsClock 0 0 = 1755", "nvmlDeviceGetApplicationsClock 0 2 = 2600", "nvmlDeviceGetFieldValues 0 186 0 = 71500")
+	expect(t, "gpus", "pci_id pci_subsystem_id display_active pending_mig_mode pending_ecc_mode max_graphics_clock_mhz "+
+		"application_graphics_clock_mhz application_memory_clock_mhz", "0x233010DE|NULL|1|1|0|1980|1755|2600")
+	expect(t, "gpu_metrics", "video_clock_mhz instant_power_watts", "765|71.5")
+}

@@ -80,7 +80,7 @@ var outsideExam = regexp.MustCompile(`^nvmlDeviceGet(P2PStatus|TopologyCommonAnc
 	`TotalEnergyConsumption|BusType|C2cModeInfoV|VirtualizationMode|EncoderStats) |^nvmlDeviceGetClockInfo \d 0`)
 
 // outsideHealth matches those of them that no health rule makes either.
-var outsideHealth = regexp.MustCompile(`P2PStatus|Ancestor|Affinity|GpmQuery|MarginTemperature|NumaNodeId|ProcessUtilization|FieldValues \d (7[45]|269|270) `)
+var outsideHealth = regexp.MustCompile(`P2PStatus|Ancestor|Affinity|GpmQuery|DisplayActive|ApplicationsClock|GetMaxClockInfo \d 0|GetClockInfo \d 3|MarginTemperature|NumaNodeId|ProcessUtilization|FieldValues \d (7[45]|186|269|270) `)
 
 // statusAfter is the status of a GPU on which just this call fails.
 func statusAfter(call string, code int) string {

@@ -78,6 +78,18 @@ func gpusColumns() column.List[gpuRow] {
 		column.Integer("memory_numa_node", "",
 			"The NUMA node that the GPU's own memory is, as on a GH200. The host's file cache then counts as used memory.",
 			gpuRow.MemoryNUMANode).Examined(column.Never),
+		column.Text("pci_id", "The PCI ids of the device and its vendor, as nvidia-smi's pci.device_id spells them.", gpuRow.PCIID),
+		column.Text("pci_subsystem_id", "The same for the board and its maker.", gpuRow.PCISubsystemID),
+		column.Boolean("display_active", "It drives a display.", gpuRow.DisplayActive).Examined(column.Never),
+		column.Boolean("pending_mig_mode", "MIG will be on after the next reset.", gpuRow.PendingMIGMode),
+		column.Boolean("pending_ecc_mode", "Error correction will be on after the next reset.",
+			gpuRow.PendingECCMode).Examined(column.Costly),
+		column.Integer("max_graphics_clock_mhz", "MHz", "Top clock of the graphics engine.",
+			gpuRow.MaxGraphicsClock).Examined(column.Never),
+		column.Integer("application_graphics_clock_mhz", "MHz", "The clock that is set for programs to run at.",
+			gpuRow.ApplicationGraphicsClock).Examined(column.Never),
+		column.Integer("application_memory_clock_mhz", "MHz", "The same for the memory.",
+			gpuRow.ApplicationMemoryClock).Examined(column.Never),
 	)
 }
 

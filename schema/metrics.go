@@ -116,6 +116,10 @@ func metricsColumns() column.List[gpuRow] {
 		column.Real("thermal_throttled_seconds", "s", "The same for heat.",
 			gpuRow.ThermalThrottledSeconds).With(table.Volatile).Examined(column.Never),
 		claimedColumn(gpuRow.KnownUUID),
+		column.Integer("video_clock_mhz", "MHz", "Clock of the video engines.",
+			gpuRow.VideoClock).With(table.Volatile).Examined(column.Never),
+		column.Real("instant_power_watts", "W", "The power draw now. On newer GPUs power_watts is a mean over a second.",
+			gpuRow.InstantPower).With(table.Volatile).Examined(column.Never),
 	)
 }
 

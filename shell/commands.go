@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,10 +11,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kballard/go-shellquote"
+
 	"github.com/gpusql/gpusql/internal/interval"
 	"github.com/gpusql/gpusql/internal/render"
 	"github.com/gpusql/gpusql/internal/suggest"
-	"github.com/gpusql/gpusql/schema/table"
 )
 
 // dotCommand is one line of the table that drives dispatch, .help and completion.
@@ -27,8 +29,9 @@ func dotCommands() []dotCommand {
 	return []dotCommand{
 		{".bars", "on|off", "Draw *_percent columns as bars on a terminal", 1, 1, toggle(func(s *Shell, on bool) { s.out.settings.Bars = on })},
 		{".describe", "TABLE", "Show a table's columns, types and units", 1, 1, (*Shell).describe},
+		{".edit", "[FILE]", "Edit the last statement, or FILE, and run it", 0, 1, (*Shell).edit},
 		{".exit", "", "Leave", 0, 0, (*Shell).quit},
-		{".find", "WORD...", "Search columns, attributes and functions", 1, -1, (*Shell).find},
+		{".find", "WORD...", "Search columns, also by nvidia-smi's names", 1, -1, (*Shell).find},
 		{".headers", "on|off", "Show or hide column names", 1, 1, toggle(func(s *Shell, on bool) { s.out.settings.Header = &on })},
 		{".help", "", "Show this list", 0, -1, (*Shell).help},
 		{".mode", "[FORMAT]", "table, list, line, csv, tsv, json, jsonl, markdown", 0, 1, (*Shell).mode},
@@ -36,14 +39,15 @@ func dotCommands() []dotCommand {
 		{".once", "FILE", "Send the next result to FILE", 1, 1, (*Shell).once},
 		{".open", "[--readonly] [FILE]", "Work in another database", 0, 2, (*Shell).reopen},
 		{".output", "[FILE]", "Send results to FILE, or back to the screen", 0, 1, (*Shell).redirect},
+		{".pager", "on|off", "Page results that are taller than the screen", 1, 1, toggle((*Shell).setPager)},
 		{".param", "[set NAME VALUE]", "List or set :NAME; also default, unset, clear", 0, 3, (*Shell).param},
 		{".quit", "", "Leave; so does Ctrl-D", 0, 0, (*Shell).quit},
 		{".read", "FILE", "Run a script", 1, 1, (*Shell).read},
-		{".run", "[NAME]", "Run a built-in query, or list them", 0, 1, (*Shell).runCommand},
+		{".run", "[NAME [KEY=VALUE]...]", "Run a built-in query, or list them", 0, -1, (*Shell).runCommand},
 		{".schema", "[TABLE]", "Show CREATE statements", 0, 1, (*Shell).printSchema},
 		{".tables", "[TEXT]", "List the tables", 0, 1, (*Shell).listTables},
 		{".timer", "on|off", "Time each statement", 1, 1, toggle(func(s *Shell, on bool) { s.timer = on })},
-		{".watch", "[INTERVAL] [SQL]", "Repeat SQL, or the last statement, until Ctrl-C", 0, -1, (*Shell).watchCommand},
+		{".watch", "[INTERVAL] [SQL]", "Repeat SQL, or the last statement, until q", 0, -1, (*Shell).watchCommand},
 	}
 }
 
@@ -59,6 +63,9 @@ var errArguments = errors.New("wrong arguments")
 func (s *Shell) command(ctx context.Context, line string) error {
 	c := parseCall(line)
 	matches := slices.DeleteFunc(dotCommands(), func(d dotCommand) bool { return !strings.HasPrefix(d.name, c.name) })
+	if len(matches) > 1 { // these two came later, and must not spoil the short forms .e and .p
+		matches = slices.DeleteFunc(matches, func(d dotCommand) bool { return d.name == ".edit" || d.name == ".pager" })
+	}
 	if len(matches) != 1 {
 		return fmt.Errorf("unknown command %.40s%s (.help lists them)", c.name, suggest.Hint(c.name, commandNames()))
 	}
@@ -136,43 +143,6 @@ func (s *Shell) reopen(_ context.Context, c call) error {
 	}
 }
 
-func (s *Shell) param(_ context.Context, c call) error {
-	verb, name, value := "list", "", table.Value{}
-	if len(c.args) > 0 {
-		verb = strings.ToLower(c.args[0])
-	}
-	if len(c.args) > 1 {
-		name = paramName(c.args[1])
-	}
-	if len(c.args) > 2 {
-		if value = paramValue(c.args[2]); c.quoted[2] {
-			value = table.TextValue(c.args[2])
-		}
-	}
-	_, known := s.params[name]
-	switch {
-	case verb == "list" && name == "":
-		var rows [][]table.Value
-		for _, name := range slices.Sorted(maps.Keys(s.params)) {
-			rows = append(rows, []table.Value{table.TextValue(name), s.params[name]})
-		}
-		return s.Show([]string{"name", "value"}, rows)
-	case verb == "clear" && name == "":
-		clear(s.params)
-	case len(c.args) == 1 && strings.Contains(verb, "="):
-		return s.params.Set(c.args[0])
-	case name == "":
-		return errArguments
-	case verb == "set" && len(c.args) == 3, verb == "default" && !known:
-		s.params[name] = value
-	case verb == "unset":
-		delete(s.params, name)
-	case verb != "default":
-		return errArguments
-	}
-	return nil
-}
-
 // deepest bounds scripts that read or watch other scripts.
 const deepest = 32
 
@@ -194,8 +164,34 @@ func (s *Shell) read(ctx context.Context, c call) error {
 	return s.nested(ctx, Script{Name: c.args[0], Reader: file})
 }
 
+func (s *Shell) setPager(on bool) {
+	s.out.pager = nil
+	if terminal := asTerminal(s.out.usual); on && terminal != nil {
+		s.out.pager = newPager(terminal)
+	}
+}
+
+// runCommand sets its parameters for this one run.
 func (s *Shell) runCommand(ctx context.Context, c call) error {
-	return s.RunQuery(ctx, strings.Join(c.args, ""))
+	if len(c.args) < 2 {
+		return s.RunQuery(ctx, strings.Join(c.args, ""))
+	}
+	_, rest := cutWord(c.rest)
+	settings, err := shellquote.Split(rest)
+	given := Params{}
+	for _, setting := range settings {
+		err = cmp.Or(err, given.Set(setting))
+	}
+	if err != nil {
+		return errArguments
+	}
+	if _, err := FindQuery(c.args[0], given); err != nil {
+		return err
+	}
+	outer := maps.Clone(s.params)
+	defer func() { s.params, s.last = outer, ".run "+c.rest }()
+	maps.Copy(s.params, given)
+	return s.RunQuery(ctx, c.args[0])
 }
 
 func (s *Shell) watchCommand(ctx context.Context, c call) error {
@@ -209,5 +205,13 @@ func (s *Shell) watchCommand(ctx context.Context, c call) error {
 	if sql == "" || period == 0 {
 		return errArguments
 	}
-	return s.Watch(ctx, time.Duration(period), func() error { return s.nested(ctx, Script{Text: sql}) })
+	stop := func() bool { return false }
+	if terminal := asTerminal(s.config.Input); s.session != nil && terminal != nil && s.series == nil {
+		ctx, stop = untilQ(ctx, terminal)
+	}
+	err := s.Watch(ctx, time.Duration(period), func() error { return s.nested(ctx, Script{Text: sql}) })
+	if pressed := stop(); pressed && errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
 }

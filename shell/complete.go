@@ -1,14 +1,16 @@
 package shell
 
 import (
+	"cmp"
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/gpusql/gpusql/cudasrc"
 	"github.com/gpusql/gpusql/internal/render"
-	"github.com/gpusql/gpusql/internal/sqlite"
 	"github.com/gpusql/gpusql/internal/wire"
 )
 
@@ -16,6 +18,10 @@ import (
 // that is already typed. before and after are the statement on each side of it.
 func (s *Shell) completions(ctx context.Context, before, after string) (endings []string, typed string) {
 	command := strings.HasPrefix(strings.TrimLeft(before, blanks), ".")
+	if c := parseCall(strings.TrimLeft(before, blanks)); strings.ContainsAny(strings.TrimLeft(before, blanks), blanks) &&
+		slices.Contains([]string{".edit", ".once", ".open", ".output", ".read"}, c.name) {
+		return fileCompletions(before)
+	}
 	head := strings.TrimRightFunc(before, func(r rune) bool { return wordRune(r) || command && (r == '.' || r == '-') })
 	typed = before[len(head):]
 	var candidates []string
@@ -43,11 +49,40 @@ func (s *Shell) commandCandidates(ctx context.Context, command string) []string 
 		return render.Formats()
 	case ".run":
 		return queryNames()
-	case ".bars", ".headers", ".timer":
+	case ".bars", ".headers", ".pager", ".timer":
 		return []string{"on", "off"}
-	default:
-		return nil
 	}
+	var settings []string
+	if words := strings.Fields(command); len(words) > 1 && words[0] == ".run" {
+		q, _ := FindQuery(words[1], nil)
+		for name := range q.defaults() {
+			settings = append(settings, name+"=")
+		}
+	}
+	return settings
+}
+
+// fileCompletions completes the last argument, which runs from an open quote or else from a blank.
+func fileCompletions(line string) (endings []string, typed string) {
+	path := line[strings.LastIndexAny(line, blanks)+1:]
+	for _, quote := range []string{"'", `"`} {
+		if strings.Count(line, quote)%2 == 1 {
+			path = line[strings.LastIndex(line, quote)+1:]
+		}
+	}
+	folder, typed := filepath.Split(path)
+	entries, _ := os.ReadDir(cmp.Or(folder, "."))
+	for _, entry := range entries {
+		ending, fits := strings.CutPrefix(entry.Name(), typed)
+		if !fits || typed == "" && ending[0] == '.' || render.Printable(ending) != ending {
+			continue
+		}
+		if info, err := os.Stat(folder + entry.Name()); err == nil && info.IsDir() {
+			ending += "/"
+		}
+		endings = append(endings, ending)
+	}
+	return endings, typed
 }
 
 func lastWord(s string) string { return s[len(strings.TrimRightFunc(s, wordRune)):] }
@@ -74,7 +109,7 @@ func (s *Shell) sqlCandidates(ctx context.Context, head, typed, after string) (c
 	if containsFold([]string{"from", "join", "into", "update", "table"}, previous) {
 		return names
 	}
-	keywords := sqlite.Keywords()
+	keywords := slices.Clone(keywords())
 	if strings.TrimSpace(head) == "" {
 		keywords = strings.Fields("ALTER ANALYZE ATTACH BEGIN COMMIT CREATE DELETE DETACH DROP EXPLAIN INSERT PRAGMA ROLLBACK SELECT UPDATE VACUUM VALUES WITH")
 	}

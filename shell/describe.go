@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/internal/smi"
 	"github.com/gpusql/gpusql/internal/suggest"
 	"github.com/gpusql/gpusql/schema/table"
 )
@@ -88,7 +89,7 @@ func (s *Shell) describe(ctx context.Context, c call) error {
 	return s.Show([]string{"column", "type", "unit", "description"}, rows)
 }
 
-// find lists the columns, attributes and functions that mention every word.
+// find lists the columns, attributes and functions that mention every word. A column also answers to nvidia-smi's names for it.
 func (s *Shell) find(ctx context.Context, c call) error {
 	var rows [][]table.Value
 	consider := func(place, name, description, alias string) {
@@ -100,9 +101,13 @@ func (s *Shell) find(ctx context.Context, c call) error {
 		}
 		rows = append(rows, texts(place, name, description))
 	}
+	fields := map[[2]string][]string{}
+	for _, f := range smi.Fields() {
+		fields[[2]string{f.Table, f.Column}] = append(fields[[2]string{f.Table, f.Column}], f.Names...)
+	}
 	for _, t := range s.tables(ctx) {
 		for _, column := range t.Columns {
-			consider(t.Name, column.Name, column.Description, "")
+			consider(t.Name, column.Name, column.Description, strings.Join(fields[[2]string{t.Name, column.Name}], " "))
 		}
 	}
 	for _, a := range cudasrc.Attributes() {

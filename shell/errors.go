@@ -9,7 +9,6 @@ import (
 	"github.com/gpusql/gpusql/internal/render"
 	"github.com/gpusql/gpusql/internal/script"
 	"github.com/gpusql/gpusql/internal/sqlite"
-	"github.com/gpusql/gpusql/internal/suggest"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -52,7 +51,7 @@ func locate(name string, line int, err error) error {
 func (s *Shell) explain(ctx context.Context, name string, item script.Item, err error) error {
 	offset := item.Lead
 	if e, ok := errors.AsType[*sqlite.Error](err); ok && !item.Command && faultOfSQL(err) {
-		unknown, hint := s.hint(ctx, e.Message, item.Text)
+		unknown, hint := s.hint(ctx, e.Message, item.Text[item.Lead:])
 		at := e.Offset
 		if at < 0 && unknown != "" {
 			at = findWord(item.Text, item.Lead, unknown)
@@ -63,42 +62,6 @@ func (s *Shell) explain(ctx context.Context, name string, item script.Item, err 
 		err = fmt.Errorf("%w%s", err, hint)
 	}
 	return locate(name, item.Line+strings.Count(item.Text[:offset], "\n"), err)
-}
-
-func (s *Shell) hint(ctx context.Context, message, sql string) (unknown, hint string) {
-	rest, ok := strings.CutPrefix(message, "no such ")
-	if !ok {
-		return "", ""
-	}
-	kind, unknown, _ := strings.Cut(rest, ": ")
-	if strings.HasPrefix(unknown, `"`) { // SQLite has a hint of its own
-		return "", ""
-	}
-	qualifier, word := "", unknown
-	if dot := strings.LastIndexByte(unknown, '.'); dot >= 0 {
-		qualifier, word = unknown[:dot], unknown[dot+1:]
-	}
-	switch kind {
-	case "table":
-		return word, suggest.Hint(word, tableNames(s.tables(ctx)))
-	case "function":
-		return word, suggest.Hint(word, s.functionNames(ctx))
-	case "column":
-		tables := s.tables(ctx)
-		if hint := suggest.Hint(word, columnNames(mentioned(tables, sql, qualifier))); hint != "" && !strings.EqualFold(hint, suggest.Hint(word, []string{word})) {
-			return word, hint
-		}
-		var owners []string
-		for _, t := range tables {
-			if t.Index(strings.ToLower(word)) >= 0 && len(owners) < 4 {
-				owners = append(owners, t.Name)
-			}
-		}
-		if owners != nil {
-			return word, "; there is one in " + strings.Join(owners, ", ")
-		}
-	}
-	return word, ""
 }
 
 // findWord returns where a word first stands by itself from an offset on, or -1.

@@ -20,6 +20,8 @@ import (
 type session struct {
 	*Shell
 	editor   *readline.Instance
+	screen   io.Writer
+	edited   string // what .edit last ran, until something else is entered
 	history  history
 	splitter script.Splitter
 	typed    string // the lines of the unfinished statement
@@ -43,6 +45,7 @@ func (s *Shell) Interact(greeting string) error {
 		return err
 	}
 	defer t.editor.Close()
+	defer func() { s.session, s.out.pager = nil, nil }()
 	for {
 		t.editor.SetPrompt("   ...> ")
 		if t.typed == "" {
@@ -81,10 +84,14 @@ func (t *session) start(terminal *os.File, greeting string) error {
 	if t.out.terminal() != nil {
 		screen = t.out.destination()
 	}
+	t.screen, t.Shell.session = screen, t
+	if terminal := asTerminal(t.out.usual); terminal != nil {
+		t.out.pager = newPager(terminal)
+	}
 	var cooked *readline.State
 	var err error
 	t.editor, err = readline.NewEx(&readline.Config{
-		Stdin: keys, Stdout: screen, Painter: keys, Listener: keys, AutoComplete: t,
+		Stdin: keys, Stdout: screen, Painter: t, Listener: keys, AutoComplete: t,
 		HistoryLimit: historyEntries, DisableAutoSaveHistory: true, HistorySearchFold: true,
 		ForceUseInteractive: true,
 		FuncGetWidth:        func() int { return width(terminal) },
@@ -120,7 +127,13 @@ func (t *session) enter(line string) bool {
 	if word := strings.ToLower(strings.Trim(line, blanks+";")); t.typed == "" && (word == "exit" || word == "quit" || word == "help") {
 		line = "." + word
 	}
+	if !strings.HasPrefix(line, ".ed") {
+		t.edited = ""
+	}
 	items, err := t.splitter.Feed([]byte(line + "\n"))
+	if t.typed == "" && strings.HasPrefix(line, `\`) { // psql's commands have no semicolon, and their error has a hint
+		items, t.splitter = t.splitter.Finish(), script.Splitter{}
+	}
 	if t.typed += line + "\n"; err != nil || !t.splitter.Pending() {
 		t.remember(strings.TrimSpace(t.typed))
 		t.splitter, t.typed = script.Splitter{}, ""

@@ -86,20 +86,6 @@ func (k *keyboard) translate() {
 	}
 }
 
-// Paint implements readline.Painter.
-func (*keyboard) Paint(line []rune, _ int) []rune {
-	painted := slices.Clone(line)
-	for i, r := range line {
-		switch r {
-		case literalTab, deleteKey:
-			painted[i] = ' '
-		case literalNewline:
-			painted[i] = '↵'
-		}
-	}
-	return painted
-}
-
 // OnChange implements readline.Listener. It carries out a Delete that readline has just inserted.
 func (*keyboard) OnChange(line []rune, cursor int, _ rune) ([]rune, int, bool) {
 	if cursor == 0 || cursor > len(line) || line[cursor-1] != deleteKey {

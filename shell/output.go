@@ -2,6 +2,7 @@ package shell
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,6 +19,7 @@ type output struct {
 	usual    io.Writer
 	file     *os.File      // if set, it stands in for usual
 	once     bool          // file is for the next result alone
+	pager    *pager        // if set, it stands in for usual, which is a terminal
 	frame    *bytes.Buffer // if set, it collects a screenful for watch
 }
 
@@ -53,6 +55,9 @@ func (o *output) writer() io.Writer {
 	if o.frame != nil {
 		return o.frame
 	}
+	if o.pager != nil && o.file == nil {
+		return o.pager
+	}
 	return o.destination()
 }
 
@@ -68,7 +73,7 @@ func (o *output) options() render.Options {
 	options := o.settings
 	if terminal := o.terminal(); terminal != nil {
 		options.Terminal, options.Width = true, width(terminal)
-		options.Color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+		options.Color = render.ColorAllowed()
 	}
 	return options
 }
@@ -81,7 +86,7 @@ func (o *output) print(text string) error {
 			lines[i] = render.Printable(strings.ReplaceAll(line, "\t", "    "))
 		}
 	}
-	if _, err := fmt.Fprintln(o.writer(), strings.Join(lines, "\n")); err != nil {
+	if _, err := fmt.Fprintln(o.writer(), strings.Join(lines, "\n")); err != nil && !errors.Is(err, errPagerLeft) {
 		return err
 	}
 	return o.afterResult()
@@ -108,6 +113,11 @@ func (o *output) restore() error {
 }
 
 func (o *output) afterResult() error {
+	if o.pager != nil {
+		if err := o.pager.finish(); err != nil {
+			return err
+		}
+	}
 	if o.once {
 		return o.restore()
 	}

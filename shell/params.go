@@ -1,9 +1,12 @@
 package shell
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -58,6 +61,44 @@ func (p Params) bind(stmt *sqlite.Stmt) error {
 		if err := stmt.Bind(i, value); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// param is the dot command.
+func (s *Shell) param(_ context.Context, c call) error {
+	verb, name, value := "list", "", table.Value{}
+	if len(c.args) > 0 {
+		verb = strings.ToLower(c.args[0])
+	}
+	if len(c.args) > 1 {
+		name = paramName(c.args[1])
+	}
+	if len(c.args) > 2 {
+		if value = paramValue(c.args[2]); c.quoted[2] {
+			value = table.TextValue(c.args[2])
+		}
+	}
+	_, known := s.params[name]
+	switch {
+	case verb == "list" && name == "":
+		var rows [][]table.Value
+		for _, name := range slices.Sorted(maps.Keys(s.params)) {
+			rows = append(rows, []table.Value{table.TextValue(name), s.params[name]})
+		}
+		return s.Show([]string{"name", "value"}, rows)
+	case verb == "clear" && name == "":
+		clear(s.params)
+	case len(c.args) == 1 && strings.Contains(verb, "="):
+		return s.params.Set(c.args[0])
+	case name == "":
+		return errArguments
+	case verb == "set" && len(c.args) == 3, verb == "default" && !known:
+		s.params[name] = value
+	case verb == "unset":
+		delete(s.params, name)
+	case verb != "default":
+		return errArguments
 	}
 	return nil
 }

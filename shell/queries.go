@@ -1,12 +1,16 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"embed"
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/gpusql/gpusql/internal/render"
 	"github.com/gpusql/gpusql/internal/suggest"
 	"github.com/gpusql/gpusql/internal/wire"
 	"github.com/gpusql/gpusql/schema/table"
@@ -30,6 +34,81 @@ func Queries() []Query {
 	return queries
 }
 
+// defaults returns the parameters that the script declares with .param default.
+func (q Query) defaults() Params {
+	defaults := Params{}
+	for line := range strings.Lines(q.SQL) {
+		if c := parseCall(strings.TrimSpace(line)); c.name == ".param" {
+			if defaults[c.args[1]] = (table.Value{}); len(c.args) > 2 {
+				defaults[c.args[1]] = paramValue(c.args[2])
+			}
+		}
+	}
+	return defaults
+}
+
+// Help returns what the query's opening comments say of it, and its parameters with their defaults.
+func (q Query) Help() string {
+	var help strings.Builder
+	for line := range strings.Lines(q.SQL) {
+		comment, ok := strings.CutPrefix(line, "-- ")
+		if !ok {
+			break
+		}
+		help.WriteString(comment)
+	}
+	defaults := q.defaults()
+	if len(defaults) == 0 {
+		return help.String() + "\nIt has no parameters.\n"
+	}
+	help.WriteString("\nParameters, each given as NAME=VALUE:\n")
+	for _, name := range slices.Sorted(maps.Keys(defaults)) {
+		fmt.Fprintf(&help, "  %-14s default: %s\n", name, cmp.Or(defaults[name].String(), "none"))
+	}
+	return help.String()
+}
+
+// Statement returns the query as one statement that runs wherever gpusql's tables are, from SQLite 3.40 on.
+// It has no dot commands, and each parameter is replaced by its value in params, or else by its default.
+func (q Query) Statement(params Params) string {
+	values := q.defaults()
+	maps.Copy(values, params)
+	parameter := regexp.MustCompile(`:\w+`)
+	var statement strings.Builder
+	for line := range strings.Lines(q.SQL) {
+		switch {
+		case strings.HasPrefix(line, "."):
+		case strings.HasPrefix(strings.TrimSpace(line), "--"):
+			statement.WriteString(line)
+		default:
+			statement.WriteString(parameter.ReplaceAllStringFunc(line, func(name string) string {
+				if value, ok := values[name[1:]]; ok {
+					return literal(value) + " /* " + name + " */"
+				}
+				return name
+			}))
+		}
+	}
+	return statement.String()
+}
+
+func literal(v table.Value) string {
+	switch text := v.String(); {
+	case v.Type() == table.Null:
+		return "NULL"
+	case v.Type() == table.Blob:
+		return fmt.Sprintf("x'%x'", text)
+	case v.Type() == table.Text && render.Printable(text) != text:
+		return fmt.Sprintf("CAST(x'%x' AS TEXT)", text)
+	case v.Type() == table.Text:
+		return "'" + strings.ReplaceAll(text, "'", "''") + "'"
+	case v.Real() < 0:
+		return "(" + text + ")"
+	default:
+		return text
+	}
+}
+
 func queryNames() (names []string) {
 	for _, q := range Queries() {
 		names = append(names, q.Name)
@@ -44,12 +123,7 @@ func FindQuery(name string, params Params) (Query, error) {
 		if !strings.EqualFold(q.Name, strings.ReplaceAll(name, "_", "-")) {
 			continue
 		}
-		var declared []string
-		for line := range strings.Lines(q.SQL) {
-			if c := parseCall(strings.TrimSpace(line)); c.name == ".param" {
-				declared = append(declared, c.args[1])
-			}
-		}
+		declared := slices.Sorted(maps.Keys(q.defaults()))
 		for _, given := range slices.Sorted(maps.Keys(params)) {
 			if !slices.Contains(declared, given) {
 				return q, errorOf(ErrUsage, "%s has no parameter %s%s", q.Name, given, suggest.Hint(given, declared))
@@ -83,7 +157,7 @@ func (s *Shell) RunQuery(ctx context.Context, name string) error {
 	})
 	switch {
 	case ofHistory && !inHistory:
-		return errorOf(ErrUsage, "%s reads a snapshot file: give one with --db FILE", q.Name)
+		return errorOf(ErrUsage, "%s reads a file that gpusql snapshot has written: give one with --db FILE", q.Name)
 	case ofMachine && inHistory && !s.config.SourceNamed:
 		return errorOf(ErrUsage, "%v", wire.WrongMachine(q.Name))
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"strings"
 	"time"
 
 	"github.com/gpusql/gpusql/internal/interval"
@@ -36,6 +38,12 @@ func (s *Shell) Watch(ctx context.Context, period time.Duration, work func() err
 	header := s.out.settings.Header
 	defer func() { s.out.settings.Header = header }()
 	defer s.beginRepeating()()
+	pager, stopKey := s.out.pager, "Ctrl-C"
+	s.out.pager = nil
+	defer func() { s.out.pager = pager }()
+	if s.session != nil {
+		stopKey = "q"
+	}
 	round := func() (done bool, err error) {
 		err = work()
 		if errors.Is(err, wire.ErrWorkerDied) || errors.Is(err, wire.ErrReadingLost) {
@@ -54,15 +62,26 @@ func (s *Shell) Watch(ctx context.Context, period time.Duration, work func() err
 			return true, err
 		}
 		frame := new(bytes.Buffer) // drawn whole, so that it does not flicker
-		fmt.Fprintf(frame, "\x1b[H\x1b[JEvery %v, at %s. Ctrl-C stops.\n", period, time.Now().Format(time.TimeOnly))
+		fmt.Fprintf(frame, "Every %v, at %s. %s stops.\n", period, time.Now().Format(time.TimeOnly), stopKey)
 		s.out.frame = frame
 		_, err := round()
 		s.out.frame = nil
 		if err == nil {
-			_, err = frame.WriteTo(s.out.destination())
+			err = redraw(s.out.terminal(), frame.String())
 		}
 		return true, err
 	})
+}
+
+// redraw writes over the screen from its top, with as many lines as fit. It clears each line only as it comes to it, so nothing flickers.
+func redraw(terminal *os.File, frame string) error {
+	lines := strings.Split(strings.TrimSuffix(frame, "\n"), "\n")
+	if room := height(terminal) - 1; room > 1 && len(lines) > room { // the cursor needs the last
+		lines = append(lines[:room-1], fmt.Sprintf("… and %d more lines", len(lines)-room+1))
+	}
+	const home, noWrap, wrap, clearLine, clearRest = "\x1b[H", "\x1b[?7l", "\x1b[?7h", "\x1b[2K", "\x1b[J"
+	_, err := terminal.WriteString(home + noWrap + clearLine + strings.Join(lines, "\n"+clearLine) + "\n" + wrap + clearRest)
+	return err
 }
 
 // Wait runs a script at an interval until [Shell.Holds] is true of it, it fails, or ctx ends.

@@ -47,6 +47,9 @@ func (p *pendingResult) finish(err error) error {
 	default:
 		err = p.begun().End()
 	}
+	if errors.Is(err, errPagerLeft) {
+		err = nil
+	}
 	return errors.Join(err, p.shell.out.afterResult())
 }
 

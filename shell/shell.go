@@ -69,6 +69,8 @@ type Shell struct {
 	gaps   gaps
 	series *series.Series // set while work is repeated
 
+	session *session // set while the shell is at a terminal
+
 	host       hostInTurn
 	unanswered error // for the hosts that were passed over
 
@@ -212,6 +214,7 @@ func (s *Shell) statement(ctx context.Context, sql string) error {
 	began := time.Now()
 	if strings.Contains(strings.ToLower(sql), latest) {
 		s.addLatestViews(ctx)
+		defer s.tellOfLatestGaps(ctx, sql)
 	}
 	stmt, rest, err := s.conn.Prepare(sql)
 	if err != nil || stmt == nil {

@@ -56,17 +56,34 @@ JOIN %[3]s AS t USING (snapshot_id)`, t.Name, strings.Join(columns, ", "), from)
 	}
 }
 
-const timesDiffer = "gpusql's times have a T where SQLite's have a space, so this comparison is wrong within a day: " +
-	"write ago('90m'), or put datetime() around both sides"
+// tellOfLatestGaps names the hosts whose rows are missing from the views that a statement has read.
+func (s *Shell) tellOfLatestGaps(ctx context.Context, sql string) {
+	for _, name := range regexp.MustCompile(`\b`+latest+`(\w+)`).FindAllStringSubmatch(strings.ToLower(sql), -1) {
+		// A file of release 0.1 has no column gaps, so the name then finds the NULL outside.
+		rows, _ := s.conn.Query(ctx, `SELECT host, why FROM (SELECT host, coalesce(error, (
+			SELECT (SELECT value ->> 'reason' FROM main.snapshot_tables AS t, json_each(gaps)
+				WHERE t.snapshot_id = n.snapshot_id AND t.table_name = ?1 AND value ->> 'column' IS NULL) FROM (SELECT NULL AS gaps))) AS why
+			FROM (SELECT host, max(taken_at), snapshot_id, error FROM main.snapshots JOIN main.snapshot_tables USING (snapshot_id)
+				WHERE table_name = ?1 GROUP BY host) AS n) WHERE why NOT NULL`, table.TextValue(name[1]))
+		for _, row := range rows {
+			s.gaps.seen = true
+			s.tell(fmt.Sprintf("%s lacks rows of %s: %s", name[0], row[0], row[1]))
+		}
+	}
+}
 
-// comparesTimesWrongly spots a column of times, whose names all end in _at, on one side of a comparison with datetime().
+const timesDiffer = "gpusql's times have a T where SQLite's have a space, so this comparison is wrong within a day: " +
+	"write ago('90m') or '2026-01-31T22:00', or put datetime() around both sides"
+
+// comparesTimesWrongly spots a column of times, whose names all end in _at, on one side of a comparison with datetime(),
+// or with a time that is written as that would.
 func comparesTimesWrongly(sql string) bool {
-	if lower := strings.ToLower(sql); !strings.Contains(lower, "datetime") && !strings.Contains(lower, "current_timestamp") {
+	if lower := strings.ToLower(sql); !strings.Contains(lower, "_at") {
 		return false
 	}
 	const (
 		ours    = `(?:(?:max|min)\(\s*)?(?:\w+\.)?(?:taken|read|started|occurred)_at\b`
-		theirs  = `(?:datetime\s*\([^()]*\)|current_timestamp)`
+		theirs  = `(?:datetime\s*\([^()]*\)|current_timestamp|'\d{4}-\d\d-\d\d \d[^']*')`
 		compare = `\s*(?:[<>=!]{1,2}|(?:not\s+)?between)\s*`
 	)
 	bare := `(?:^|[^(\w.]|(?:^|[^\w])\()` + ours

@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -16,6 +17,7 @@ import (
 	"github.com/gpusql/gpusql/internal/testenv"
 	"github.com/gpusql/gpusql/schema"
 	"github.com/gpusql/gpusql/schema/table"
+	"github.com/gpusql/gpusql/shell"
 	"github.com/gpusql/gpusql/vtab"
 	"github.com/gpusql/gpusql/vtab/modernc"
 )
@@ -75,7 +77,10 @@ func processHost(build func(t *testing.T, statements []string) *exec.Cmd) host {
 func goHost(driverName string, connector func(table.Source, string) driver.Connector) host {
 	return func(t *testing.T, from string, statements []string) (rows []string, err error) {
 		source := schema.Live()
-		if from != "" {
+		if from == "demo" {
+			source, err = schema.Demo("node")
+			testenv.Must(t, err)
+		} else if from != "" {
 			file, err := sql.Open(driverName, from)
 			testenv.Must(t, err)
 			source, err = schema.Snapshot(t.Context(), file, 0)
@@ -112,7 +117,7 @@ func everyHost() map[string]host {
 func TestContract(t *testing.T) {
 	m := testenv.Play(t, "mixed")
 	file := filepath.Join(t.TempDir(), "mixed.db")
-	gpusql(t, nil, "snapshot", file)
+	gpusql(t, nil, "snapshot", file, "--tables", testenv.EveryTable(t))
 	for name, run := range everyHost() {
 		t.Run(name, func(t *testing.T) {
 			for from, machine := range map[string]string{"": "mixed", file: "upgraded"} {
@@ -124,6 +129,56 @@ func TestContract(t *testing.T) {
 			m.Become("no-fabric-manager")
 			checkCase(t, run, "", "> SELECT * FROM devices\n! libcuda.so.1: cuInit: error 802 (CUDA_ERROR_SYSTEM_NOT_READY). Start the fabric manager")
 		})
+	}
+}
+
+// What run --show prints, and each query of the cookbook, gives in every host what it gives in the command.
+func TestOneSQLEverywhere(t *testing.T) {
+	t.Parallel()
+	history := filepath.Join(t.TempDir(), "history.db")
+	gpusql(t, nil, "--demo", "snapshot", history, "--every", "1ms", "--count", "2", "--tables", "gpus,gpu_driver,gpu_metrics,gpu_processes,gpu_events")
+	gpusql(t, nil, "--db", history, "UPDATE snapshots SET taken_at = format('2026-01-01T0%d:00:00.000Z', snapshot_id)")
+	scripts := [][]string{{gpusql(t, nil, "run", "free-gpus", "--show", "--param", "count=3", "--param", "min_free_gib=1")}}
+	for _, q := range shell.Queries() {
+		script := []string{gpusql(t, nil, "run", q.Name, "--show")}
+		// The file's tables are copied in, since each host starts with an empty database.
+		if strings.Contains(q.SQL, "FROM snapshots") {
+			for _, name := range strings.Fields("snapshots snapshot_tables gpus gpu_driver gpu_metrics gpu_processes gpu_events gpu_health") {
+				script = slices.Insert(script, 0, fmt.Sprintf("CREATE TABLE %s AS SELECT * FROM history.%[1]s", name))
+			}
+			script = slices.Insert(script, 0, fmt.Sprintf("ATTACH '%s' AS history", history))
+		}
+		scripts = append(scripts, script)
+	}
+	for _, block := range regexp.MustCompile("(?s)```sql\n(.*?)```").FindAllStringSubmatch(testenv.Read(t, testenv.Path("docs/cookbook.md")), -1) {
+		scripts = append(scripts, block[1:])
+	}
+	for _, script := range scripts {
+		script[len(script)-1] = " " + script[len(script)-1] // or sqlite3 takes a comment for an option
+		want, err := everyHost()["command"](t, "demo", script)
+		testenv.Must(t, err)
+		for name, run := range everyHost() {
+			if got, err := run(t, "demo", script); err != nil || !slices.Equal(got, want) {
+				t.Errorf("%s: %.100s\ngot  %.300q, %v\nwant %.300q", name, script[len(script)-1], got, err, want)
+			}
+		}
+	}
+}
+
+func TestPrefixedConnectorsLeaveEveryPlainNameFree(t *testing.T) {
+	source, err := schema.Demo("h200")
+	testenv.Must(t, err)
+	for _, connector := range []driver.Connector{vtab.NewPrefixedConnector(source, ":memory:"), modernc.NewPrefixedConnector(source, ":memory:")} {
+		db := sql.OpenDB(connector)
+		for _, query := range []string{"SELECT * FROM devices", "SELECT format_bytes(1)", "SELECT sparkline(1)", "SELECT gpu_attribute(0, 1)"} {
+			if _, err := testenv.Try(db, query); err == nil || !strings.Contains(err.Error(), "no such") {
+				t.Errorf("%s: %v", query, err)
+			}
+		}
+		if got := testenv.Query(t, db, gpusql(t, nil, "run", "cuda-archs", "--show")); got != "'90'" {
+			t.Error(got)
+		}
+		testenv.Must(t, db.Close())
 	}
 }
 

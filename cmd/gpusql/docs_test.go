@@ -23,7 +23,7 @@ func TestDocs(t *testing.T) {
 	for _, page := range append(pages, testenv.Path("README.md")) {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			text, dir := testenv.Read(t, page), t.TempDir()
-			env := testenv.NewMachine(t, "node").Env("PATH="+bin+":"+os.Getenv("PATH"), "GPUSQL_FROM=demo")
+			env := testenv.NewMachine(t, "node").Env("PATH="+bin+":"+os.Getenv("PATH"), "GPUSQL_FROM=demo", "PYTHONPATH="+testenv.Package(t))
 			run := func(program string, args ...string) string {
 				c := exec.Command(program, args...)
 				c.Env = env
@@ -38,7 +38,9 @@ func TestDocs(t *testing.T) {
 				switch {
 				case block[1] == "sql":
 					out = run(bin+"/gpusql", code)
-				case block[1] == "python":
+				case block[1] == "python" && regexp.MustCompile(`import (pandas|sqlalchemy)`).MatchString(code):
+					out = run(testenv.InterpreterWithClients(t), "-c", code)
+				case block[1] == "python" && !strings.Contains(code, "import torch"): // which tests/hardware runs
 					out = run(testenv.Interpreter(t), "-c", code)
 				case block[1] == "go" && strings.HasPrefix(code, "package main"):
 					out = run("go", "run", testenv.Write(t, dir+"/main.go", code))

@@ -55,21 +55,25 @@ runs out, and 127 if there is no such command.`,
 		if err != nil {
 			return err
 		}
-		return e.run(c.Context(), source, args)
+		code, err := e.run(c.Context(), source, args)
+		if source.Close(); err != nil {
+			return err
+		}
+		return job.End(code)
 	}
 	return c
 }
 
-func (e *execution) run(ctx context.Context, source table.Source, args []string) error {
+func (e *execution) run(ctx context.Context, source table.Source, args []string) (exit.Code, error) {
 	path, err := job.Find(args[0])
 	if err != nil {
-		return err
+		return 0, err
 	}
 	environment := os.Environ()
 	if e.count > 0 {
 		held, err := e.obtain(ctx, source)
 		if err != nil {
-			return err
+			return 0, err
 		}
 		const visible = "CUDA_VISIBLE_DEVICES="
 		environment = slices.DeleteFunc(environment, func(v string) bool { return strings.HasPrefix(v, visible) })
@@ -85,7 +89,7 @@ func (e *execution) run(ctx context.Context, source table.Source, args []string)
 		go func() { reports <- monitor.Follow(done) }()
 	})
 	if err != nil {
-		return err
+		return 0, err
 	}
 	close(done)
 	report := <-reports
@@ -93,7 +97,7 @@ func (e *execution) run(ctx context.Context, source table.Source, args []string)
 		cli.Warn("gpusql: %s", line)
 	}
 	writeSummary(report.GPUs)
-	return code.Silently()
+	return code, nil
 }
 
 func (e *execution) startRecording(ctx context.Context, monitor *usage.Monitor) (finish func()) {

@@ -124,4 +124,12 @@ echo "read $line after $interrupts."; exit 6`)
 	s.await("read a line after 1.") // so Ctrl-C reached it once
 	s.await("gpusql: ran for")
 	s.await("code 6.")
+
+	// Ctrl-C ends a loop too.
+	s.send(testenv.Need(t, "bash") + ` -c 'for i in 1 2; do ` + testenv.Program(t, "gpusql") + ` exec sh -c "echo round \$0.; exec sleep 600" $i; done'; ` + "\r")
+	s.await("round 1.")
+	s.send("\x03")
+	s.await("gpusql: ran for")
+	s.send("echo free $((6 * 7)).\r")
+	s.await("free 42.")
 }

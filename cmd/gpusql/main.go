@@ -13,6 +13,9 @@ import (
 func main() {
 	machine.ServeIfWorker("gpusql")
 	args := os.Args[1:]
+	if err := answerSMI(args); err != nil {
+		cli.Exit("gpusql", err)
+	}
 	for i, arg := range args {
 		// SQL that opens with a comment is no flag.
 		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(arg, "--") && strings.ContainsAny(name, " \n") {

@@ -20,13 +20,14 @@ func newRun() *cobra.Command {
 	var o options
 	var show bool
 	c := &cobra.Command{
-		Use:   "run [NAME]",
+		Use:   "run [NAME [KEY=VALUE ...]]",
 		Short: "Run a built-in query, or list them",
 		Example: `  gpusql run overview
   gpusql run efficiency --watch 1s
-  gpusql run compare --param a=H200 --param b=B200
+  gpusql run compare a=H200 b=B200
+  gpusql run free-gpus --help
   gpusql run topo --show`,
-		Args: cli.Arguments(0, 1),
+		Args: cobra.ArbitraryArgs,
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 			for _, q := range shell.Queries() {
 				if len(args) == 0 {
@@ -38,12 +39,17 @@ func newRun() *cobra.Command {
 		RunE: func(c *cobra.Command, args []string) (err error) {
 			var q shell.Query
 			if len(args) > 0 {
+				for _, setting := range args[1:] {
+					if err := o.shell.Params.Set(setting); err != nil {
+						return exit.Usage.Errorf("%.60s: after the query's name, %w", setting, err)
+					}
+				}
 				if q, err = shell.FindQuery(args[0], o.shell.Params); err != nil {
 					return err
 				}
 			}
 			if show && q.Name != "" {
-				_, err := fmt.Print(q.SQL)
+				_, err := fmt.Print(q.Statement(o.shell.Params))
 				return err
 			}
 			return o.withShell(c, q.SQL, func(s *shell.Shell) error {
@@ -54,7 +60,15 @@ func newRun() *cobra.Command {
 	o.addQueryFlags(c)
 	o.addWatchFlag(c)
 	o.hosts.add(c.Flags())
-	c.Flags().BoolVar(&show, "show", false, "print the query's SQL instead")
+	c.Flags().BoolVar(&show, "show", false, "print the query instead, as one statement that also runs in the extension and in Go")
+	usualHelp := c.HelpFunc()
+	c.SetHelpFunc(func(c *cobra.Command, args []string) {
+		if q, err := shell.FindQuery(c.Flags().Arg(0), nil); err == nil {
+			fmt.Fprintf(c.OutOrStdout(), "%s\nSee 'gpusql run --help' for the flags, and add --show for the SQL.\n", q.Help())
+		} else {
+			usualHelp(c, args)
+		}
+	})
 	return c
 }
 

@@ -34,7 +34,7 @@ hung; 4 check found rows, diff found changes or fail() was called; 5 wait ran
 out of time; 130 interrupted.`,
 		Example: `  gpusql "SELECT ordinal, name, sm_arch FROM devices"
   gpusql --json "SELECT gpu_index, used_memory_bytes FROM gpu_metrics"
-  gpusql run overview --watch 1s
+  gpusql top
   gpusql --demo ".describe gpu_processes"
   gpusql --db runs.db "CREATE TABLE cards AS SELECT * FROM gpus"`,
 		Args: cobra.ArbitraryArgs,
@@ -47,7 +47,7 @@ out of time; 130 interrupted.`,
 	// Building the subcommands takes 5% of a quick query, and plain SQL needs none.
 	root.CompletionOptions.DisableDefaultCmd = plainSQL
 	if !plainSQL {
-		root.AddCommand(newRun(), newCheck(), newWait(), newExec(), newSnapshot(), newMerge(), newDiff(), newWorker())
+		root.AddCommand(newTop(), newRun(), newCheck(), newWait(), newExec(), newSnapshot(), newMerge(), newDiff(), newWorker(), newPython())
 	}
 	return root
 }
@@ -125,7 +125,9 @@ func mistaken(root *cobra.Command, arg string) error {
 	}
 	var names []string
 	for _, c := range root.Commands() {
-		names = append(names, c.Name())
+		if !c.Hidden {
+			names = append(names, c.Name())
+		}
 	}
 	for _, q := range shell.Queries() {
 		names = append(names, "run "+q.Name)

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -28,14 +30,25 @@ import (
 // recorder is the snapshot subcommand.
 type recorder struct {
 	options
-	every, keep interval.Duration
-	count       int
-	tables      []string
-	commands    bool
+	every    interval.Duration
+	keep     retention
+	count    int
+	tables   []string
+	commands bool
 
 	progress   cli.Progress
 	warned     map[string]bool
 	unanswered error
+}
+
+// retention is a duration that must have a unit, since it deletes data: 7 may be meant as days.
+type retention struct{ interval.Duration }
+
+func (r *retention) Set(text string) error {
+	if number, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err == nil && number != 0 {
+		return fmt.Errorf("give a unit, as in %sd or %[1]sh", text)
+	}
+	return r.Duration.Set(text)
 }
 
 func newSnapshot() *cobra.Command {
@@ -180,7 +193,7 @@ func stream(ctx context.Context, take taker) error {
 }
 
 func (r *recorder) record(ctx context.Context, path string, take taker) error {
-	file, err := machine.NewRecorder(ctx, path, time.Duration(r.keep), r.progress.Warn)
+	file, err := machine.NewRecorder(ctx, path, time.Duration(r.keep.Duration), r.progress.Warn)
 	if err != nil {
 		return err
 	}

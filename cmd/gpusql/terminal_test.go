@@ -35,7 +35,7 @@ func (s *terminal) Write(p []byte) (int, error) {
 
 func openTerminal(t *testing.T, columns uint16, env []string, args ...string) *terminal {
 	t.Helper()
-	usual := []string{"XDG_STATE_HOME=" + t.TempDir(), "TERM=xterm", "NO_COLOR=1", "GPUSQL_FROM=demo"}
+	usual := []string{"XDG_STATE_HOME=" + t.TempDir(), "TERM=xterm", "NO_COLOR=1", "GPUSQL_FROM=demo", "PAGER="}
 	return onTerminal(t, command(t, slices.Concat(os.Environ(), usual, env), args...), columns, 24)
 }
 

@@ -57,7 +57,7 @@ func ParseMoment(text string, now time.Time) (time.Time, error) {
 		return now.Add(-time.Duration(ago)), nil
 	}
 	for _, clock := range []string{"", "T15:04", "T15:04:05"} {
-		for _, zone := range []string{"", "Z07:00", "Z0700"} {
+		for _, zone := range []string{"", "Z07:00", "Z0700", " Z07:00", " Z0700", " UTC"} {
 			if t, err := time.Parse(time.DateOnly+clock+zone, strings.Replace(spelt, " ", "T", 1)); err == nil {
 				return t, nil
 			}

@@ -57,7 +57,7 @@ func (g *grid) row(row []table.Value) {
 		if isNumber(v) {
 			g.numeric[i] = true
 			if g.options.Bars && g.options.Terminal && isPercent(g.columns[i]) {
-				row[i] = g.bar(v.Real())
+				row[i] = g.options.bar(v.Real())
 			}
 		}
 		text := g.options.text(row[i])
@@ -69,6 +69,7 @@ func (g *grid) row(row []table.Value) {
 		} else if g.rigid[i] < min(width, narrowest) {
 			g.rigid[i] = max(g.rigid[i], min(narrowest, max(longestWord(text), width/3)))
 		}
+		g.rigid[i] = max(g.rigid[i], uuidWidth(text))
 	}
 	if g.page = append(g.page, row); len(g.page) == pageRows || g.size > pageBytes {
 		g.flush()
@@ -79,9 +80,9 @@ func isPercent(column string) bool {
 	return strings.HasSuffix(column, "_percent") || strings.HasSuffix(column, "_pct")
 }
 
-func (g *grid) bar(percent float64) table.Value {
+func (o *Options) bar(percent float64) table.Value {
 	cells := 5
-	if g.options.Width >= 120 {
+	if o.Width >= 120 {
 		cells = 10
 	}
 	full := int(math.Round(min(max(percent, 0), 100) * float64(cells) / 100))
@@ -150,16 +151,16 @@ func (g *grid) rule(left, middle, right string) {
 	for i, width := range g.widths {
 		parts[i] = strings.Repeat("─", width+2)
 	}
-	g.out.WriteString(g.options.paint(dim, left+strings.Join(parts, middle)+right) + "\n")
+	g.out.WriteString(g.options.Paint(Dim, left+strings.Join(parts, middle)+right) + "\n")
 }
 
 func (g *grid) line(row []table.Value, heading bool) {
 	cells, height := make([][]string, len(row)), 1
 	for i, v := range row {
-		cells[i] = wrap(g.options.text(v), g.widths[i])
+		cells[i] = Wrap(g.options.text(v), g.widths[i])
 		height = max(height, len(cells[i]))
 	}
-	bar := g.options.paint(dim, "│")
+	bar := g.options.Paint(Dim, "│")
 	for n := range height {
 		for i, v := range row {
 			var text string
@@ -168,9 +169,9 @@ func (g *grid) line(row []table.Value, heading bool) {
 			}
 			padding := spaces(g.widths[i] - Width(text))
 			if heading {
-				text = g.options.paint(bold, text)
+				text = g.options.Paint(Bold, text)
 			} else if v.Type() == table.Null {
-				text = g.options.paint(dim, text)
+				text = g.options.Paint(Dim, text)
 			}
 			if isNumber(v) || g.numeric[i] && (heading || v.Type() == table.Null) {
 				text, padding = padding, text

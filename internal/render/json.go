@@ -17,6 +17,7 @@ import (
 type objects struct {
 	out     *bufio.Writer
 	array   bool
+	marked  bool // see Options.MarkBlobs
 	keys    []string
 	started bool
 
@@ -25,7 +26,7 @@ type objects struct {
 }
 
 func newObjects(out *bufio.Writer, columns []string, o *Options) *objects {
-	j := &objects{out: out, array: o.Format == JSON}
+	j := &objects{out: out, array: o.Format == JSON, marked: o.MarkBlobs}
 	j.encoder = json.NewEncoder(&j.scratch)
 	j.encoder.SetEscapeHTML(false)
 	for _, name := range distinct(columns) {
@@ -97,6 +98,9 @@ func (j *objects) appendValue(line []byte, v table.Value) []byte {
 	case table.Text:
 		return j.appendString(line, v.String())
 	case table.Blob:
+		if j.marked {
+			return fmt.Appendf(line, `{"\u0000blob":"%x"}`, v.String())
+		}
 		return append(hex.AppendEncode(append(line, '"'), []byte(v.String())), '"')
 	default:
 		return append(line, "null"...)

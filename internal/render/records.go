@@ -24,7 +24,7 @@ func newRecords(out *bufio.Writer, columns []string, o *Options) *records {
 	}
 	for _, name := range columns {
 		name = Printable(name)
-		r.labels = append(r.labels, spaces(r.indent-Width(name)-len(" = "))+o.paint(bold, name)+" = ")
+		r.labels = append(r.labels, spaces(r.indent-Width(name)-len(" = "))+o.Paint(Bold, name)+" = ")
 	}
 	return r
 }
@@ -39,9 +39,15 @@ func (r *records) row(row []table.Value) {
 		room = math.MaxInt
 	}
 	for i, v := range row {
-		text := strings.Join(wrap(r.options.text(v), room), "\n"+spaces(r.indent))
+		text := r.options.text(v)
+		if whole := uuidWidth(text); whole > room { // it goes on a line of its own, as far to the right as it fits
+			margin := "\n" + spaces(r.options.Width-whole)
+			text = margin + strings.Join(Wrap(text, whole), margin)
+		} else {
+			text = strings.Join(Wrap(text, room), "\n"+spaces(r.indent))
+		}
 		if v.Type() == table.Null {
-			text = r.options.paint(dim, text)
+			text = r.options.Paint(Dim, text)
 		}
 		r.out.WriteString(r.labels[i] + text + "\n")
 	}

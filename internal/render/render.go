@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -55,6 +56,8 @@ type Options struct {
 	Null   *string
 	// Raw turns off the guard against spreadsheet formulas.
 	Raw bool
+	// MarkBlobs makes JSON tell a blob from text, as an object whose one key is a NUL and "blob".
+	MarkBlobs bool
 	// Bars draws the percentages of a table on a terminal.
 	Bars bool
 
@@ -89,17 +92,8 @@ func (o *Options) text(v table.Value) string {
 	}
 }
 
-func (o *Options) paint(style, s string) string {
-	if !o.Color || s == "" {
-		return s
-	}
-	return "\x1b[" + style + "m" + s + "\x1b[0m"
-}
-
-const (
-	bold = "1"
-	dim  = "2"
-)
+// ColorAllowed reports whether the user's terminal may be given colour.
+func ColorAllowed() bool { return os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" }
 
 // format writes to a buffer, which remembers the first write error.
 type format interface {

@@ -44,7 +44,7 @@ func TestAnyRowIsSafeAndWhole(t *testing.T) {
 			}
 		}
 		text := Printable(row[0].String())
-		if wrapped := strings.Join(wrap(text, 7), ""); strings.ReplaceAll(wrapped, " ", "") != strings.ReplaceAll(text, " ", "") {
+		if wrapped := strings.Join(Wrap(text, 7), ""); strings.ReplaceAll(wrapped, " ", "") != strings.ReplaceAll(text, " ", "") {
 			t.Fatalf("seed %d: %q wraps to %q", seed, text, wrapped)
 		}
 	}

@@ -52,8 +52,8 @@ func Width(s string) int {
 	return runewidth.StringWidth(s)
 }
 
-// wrap breaks printable text into lines of at most width cells, after a space or a comma where it can.
-func wrap(s string, width int) []string {
+// Wrap breaks printable text into lines of at most width cells, after a space or a comma where it can.
+func Wrap(s string, width int) []string {
 	if Width(s) <= width {
 		return []string{s}
 	}
@@ -97,4 +97,22 @@ func Message(w io.Writer, format string, args ...any) {
 		lines[i] = Printable(line)
 	}
 	fmt.Fprintln(w, strings.Join(lines, "\n"))
+}
+
+// uuidWidth returns the cells that text needs so that no GPU's UUID in it is split, which would spoil it for copying. It is 0 if there is none.
+func uuidWidth(text string) int {
+	const length = len("GPU-00000000-0000-0000-0000-000000000000")
+	if len(text) < length || !strings.Contains(text, "GPU-") && !strings.Contains(text, "MIG-") {
+		return 0
+	}
+	width := 0
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ' ' || r == ',' }) {
+		if len(word) >= length && len(word) < 2*length && strings.Count(word, "-") >= 5 {
+			width = max(width, Width(word))
+		}
+	}
+	if width > 0 && width < Width(text) {
+		width++ // for the comma after it
+	}
+	return width
 }

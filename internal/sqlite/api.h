@@ -140,6 +140,7 @@ const char *sqlite3_bind_parameter_name(sqlite3_stmt *, int);
 int sqlite3_bind_null(sqlite3_stmt *, int);
 int sqlite3_bind_int64(sqlite3_stmt *, int, sqlite3_int64);
 int sqlite3_bind_double(sqlite3_stmt *, int, double);
+int sqlite3_bind_blob(sqlite3_stmt *, int, const void *, int, void (*)(void *));
 int sqlite3_bind_text(sqlite3_stmt *, int, const char *, int, void (*)(void *));
 
 int sqlite3_value_type(sqlite3_value *);

@@ -7,6 +7,8 @@ package sqlite
 
 static int set_option(sqlite3 *db, int option, int on) { return sqlite3_db_config(db, option, on, NULL); }
 
+int gpusql_add_series(sqlite3 *db);
+
 // Wait three seconds for a lock, unless interrupted.
 static int keep_waiting(void *db, int tries) {
   return tries < 300 && !sqlite3_is_interrupted(db) && sqlite3_sleep(10) >= 0;
@@ -17,6 +19,7 @@ import "C"
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -82,7 +85,7 @@ func (c *Conn) configure(path string) error {
 		C.set_option(c.db, C.SQLITE_DBCONFIG_DQS_DML, 0)
 	}
 	C.wait_for_locks(c.db)
-	if err := c.addMath(); err != nil || path == "" {
+	if err := errors.Join(c.addMath(), c.check(C.gpusql_add_series(c.db))); err != nil || path == "" {
 		return err
 	}
 	// A log that someone else left is not ours to fold into the file.

@@ -10,8 +10,9 @@ import (
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-// addMath adds the functions that mattn's SQLite has only under build tags. As
-// in SQLite, what is no number or is outside a function's domain gives NULL.
+// addMath adds the functions that mattn's SQLite has only under build tags, which a plain go build
+// cannot be given. Its own code for them is static, and out of our reach. As in SQLite,
+// what is no number or is outside a function's domain gives NULL.
 func (c *Conn) addMath() error {
 	logarithm := func(f func(float64) float64) Scalar {
 		return unary(func(x float64) float64 {
@@ -31,12 +32,27 @@ func (c *Conn) addMath() error {
 		{"ln", 1, logarithm(math.Log)}, {"log2", 1, logarithm(math.Log2)}, {"log10", 1, logarithm(math.Log10)},
 		{"ceil", 1, rounding(math.Ceil)}, {"ceiling", 1, rounding(math.Ceil)},
 		{"floor", 1, rounding(math.Floor)}, {"trunc", 1, rounding(math.Trunc)},
+		{"log", 1, logarithm(math.Log10)}, {"log", 2, binary(logarithmTo)},
+		{"sin", 1, unary(math.Sin)}, {"cos", 1, unary(math.Cos)}, {"tan", 1, unary(math.Tan)},
+		{"asin", 1, unary(math.Asin)}, {"acos", 1, unary(math.Acos)}, {"atan", 1, unary(math.Atan)}, {"atan2", 2, binary(math.Atan2)},
+		{"sinh", 1, unary(math.Sinh)}, {"cosh", 1, unary(math.Cosh)}, {"tanh", 1, unary(math.Tanh)},
+		{"asinh", 1, unary(math.Asinh)}, {"acosh", 1, unary(math.Acosh)}, {"atanh", 1, unary(math.Atanh)},
+		{"degrees", 1, unary(func(x float64) float64 { return x * (180 / math.Pi) })},
+		{"radians", 1, unary(func(x float64) float64 { return x * (math.Pi / 180) })},
+		{"pi", 0, func([]table.Value) (table.Value, error) { return table.RealValue(math.Pi), nil }},
 		{"pow", 2, binary(math.Pow)}, {"power", 2, binary(math.Pow)}, {"mod", 2, binary(math.Mod)},
 	} {
 		err = errors.Join(err, c.create(f.name, f.args, pure, function{scalar: f.call}))
 	}
 	quantile := function{aggregate: func() accumulator { return new(percentile) }}
 	return errors.Join(err, c.create("median", 1, pure, quantile), c.create("percentile", 2, pure, quantile))
+}
+
+func logarithmTo(base, x float64) float64 {
+	if base <= 1 || x <= 0 { // as in SQLite
+		return math.NaN()
+	}
+	return math.Log(x) / math.Log(base)
 }
 
 // numeric reads text that looks like a number as one, and gives NULL for other text.

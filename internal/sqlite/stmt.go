@@ -6,6 +6,10 @@ package sqlite
 static int bind_text(sqlite3_stmt *statement, int i, _GoString_ text) {
   return sqlite3_bind_text(statement, i, _GoStringLen(text) ? _GoStringPtr(text) : "", (int)_GoStringLen(text), SQLITE_TRANSIENT);
 }
+
+static int bind_blob(sqlite3_stmt *statement, int i, _GoString_ bytes) {
+  return sqlite3_bind_blob(statement, i, _GoStringLen(bytes) ? _GoStringPtr(bytes) : "", (int)_GoStringLen(bytes), SQLITE_TRANSIENT);
+}
 */
 import "C"
 
@@ -59,7 +63,7 @@ func (s *Stmt) Parameters() []string {
 	return names
 }
 
-// Bind sets the parameter at a position, from 0, to NULL, a number or text.
+// Bind sets the parameter at a position, from 0.
 func (s *Stmt) Bind(position int, v table.Value) error {
 	at := C.int(position + 1)
 	switch v.Type() {
@@ -67,6 +71,8 @@ func (s *Stmt) Bind(position int, v table.Value) error {
 		return s.conn.check(C.sqlite3_bind_null(s.stmt, at))
 	case table.Integer:
 		return s.conn.check(C.sqlite3_bind_int64(s.stmt, at, C.sqlite3_int64(v.Int())))
+	case table.Blob:
+		return s.conn.check(C.bind_blob(s.stmt, at, v.String()))
 	case table.Real:
 		return s.conn.check(C.sqlite3_bind_double(s.stmt, at, C.double(v.Real())))
 	default:

@@ -27,26 +27,6 @@ func NVCC(t testing.TB, source string) string {
 	return program
 }
 
-// Python returns a command that runs one of testdata/python with an extension.
-// The system's own Python is preferred, as the one that users most often have.
-func Python(t testing.TB, script, extension string, args ...string) *exec.Cmd {
-	t.Helper()
-	Read(t, Path("testdata/python/"+script))
-	return exec.Command(Interpreter(t), append([]string{"-B", Path("testdata/python/" + script), extension}, args...)...)
-}
-
-// Interpreter returns a Python that can load SQLite extensions.
-func Interpreter(t testing.TB) string {
-	t.Helper()
-	for _, python := range []string{"/usr/bin/python3", "python3"} {
-		if exec.Command(python, "-c", "import sqlite3; sqlite3.Connection.enable_load_extension").Run() == nil {
-			return python
-		}
-	}
-	Missing(t, "a Python that loads SQLite extensions")
-	return ""
-}
-
 // Eventually waits for a condition that should soon hold.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()

@@ -3,6 +3,7 @@ package testenv
 import (
 	"context"
 	"database/sql"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -143,4 +144,11 @@ func SameAsCopies(t *testing.T, run func(query string) ([]string, error)) {
 			t.Fatalf("seed %d: %s\n%d rows and error %v, but over copies %d and %v", seed, query, len(got), err, len(want), copyErr)
 		}
 	}
+}
+
+// EveryTable returns the tables that a snapshot can hold, as --tables takes them.
+func EveryTable(t testing.TB) string {
+	file := filepath.Join(folder(t, "every-table", func(dir string) { Run(t, Program(t, "gpusql"), "--demo", "snapshot", dir+"/f") }), "f")
+	const query = "SELECT group_concat(name) FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'snapshot%'"
+	return strings.TrimSpace(Run(t, Program(t, "gpusql"), "--db", file, query))
 }

@@ -1,7 +1,7 @@
 -- UUIDs of free devices, for CUDA_VISIBLE_DEVICES (parameters count and min_free_gib)
 -- It chooses the best connected of the devices that are sound, idle, unclaimed and visible to the
 -- caller, and fails if there are too few. It reserves nothing; gpusql exec --gpus does.
--- With min_free_gib, any device that has that much free will do, idle ones first.
+-- count is how many are wanted. With min_free_gib, any device that has that much free will do, idle ones first.
 .param default count 1
 .param default min_free_gib
 WITH RECURSIVE visible AS MATERIALIZED (
@@ -35,7 +35,7 @@ WITH RECURSIVE visible AS MATERIALIZED (
     computing IS 1 OR gpusql_gpu_unread('gpu_processes', gpu_index) NOT NULL
       -- A container hides processes, but not their work or their memory. Work without memory is that of a job just ended.
       OR (utilization_percent >= 20 AND coalesce(used >= 128 * 1048576, 1)) IS 1
-      OR (NOT caches_files AND (used - coalesce(bytes, 0) > 2 * 1073741824 OR free < 0.9 * total)) IS 1 AS busy
+      OR (NOT caches_files AND (used - coalesce(bytes, 0) > iif(utilization_percent IS NULL, 256, 2048) * 1048576 OR free < 0.9 * total)) IS 1 AS busy
   FROM units LEFT JOIN held USING (uuid), visible
   WHERE claimed IS NOT 1 AND (uuids IS NULL OR uuid IN (SELECT value FROM json_each(uuids)))
 ), free AS MATERIALIZED (

@@ -1,6 +1,10 @@
 -- A glance at every GPU: heat, power, use, memory and users
 -- temp is in °C, and gib is memory used of the total. users is ? where they cannot be listed.
+-- note has the gravest problem that the driver tells at a glance, or else any throttling. gpusql check looks deeper, as for Xids.
 .bars on
+WITH links AS MATERIALIZED (
+  SELECT gpu_index, sum(active) AS up, max(remote_type = 'switch') AS switched FROM gpusql_nvlinks GROUP BY 1
+)
 SELECT
   g.gpu_index AS gpu,
   iif(g.status = 'ok', replace(g.name, 'NVIDIA ', ''), upper(g.status)) AS name,
@@ -12,7 +16,24 @@ SELECT
   coalesce(
     (SELECT group_concat(user, ' ')
      FROM (SELECT DISTINCT coalesce(user_name, pid) AS user FROM gpusql_gpu_processes AS p WHERE p.gpu_index = g.gpu_index)),
-    iif(gpusql_gpu_unread('gpu_processes', g.gpu_index) IS NULL, '', '?')) AS users
+    iif(gpusql_gpu_unread('gpu_processes', g.gpu_index) IS NULL, '', '?')) AS users,
+  CASE
+    WHEN g.status <> 'ok' THEN g.status
+    WHEN m.recovery_action <> 'none' THEN 'needs ' || m.recovery_action
+    WHEN m.ecc_uncorrected_errors > 0 OR m.row_remap_failed OR m.sram_threshold_exceeded THEN 'memory errors'
+    WHEN m.row_remap_pending OR m.retired_pages_pending THEN 'needs reset_gpu'
+    WHEN g.fabric_state = 'failed' OR g.fabric_health <> 'ok' THEN 'fabric'
+    -- Cards without a bridge have all their links down, but GPUs on switches are wired alike.
+    WHEN coalesce(l.up, 0) < (SELECT max(up) FROM links WHERE switched OR l.up > 0) THEN 'nvlink down'
+    WHEN m.throttle_reasons LIKE '%thermal%' THEN 'too hot'
+    WHEN m.throttle_reasons LIKE '%hw_%' THEN 'hw slowdown'
+    -- An idle GPU narrows its link to save power, and a superchip's is a placeholder.
+    WHEN m.pcie_width < g.max_pcie_width AND m.performance_state = 0 AND m.pcie_generation = g.max_pcie_generation
+      AND g.name NOT GLOB '* G[BH][0-9]*' THEN 'pcie x' || m.pcie_width
+    WHEN m.throttle_reasons LIKE '%sw_power_cap%' THEN 'power cap'
+    ELSE ''
+  END AS note
 FROM gpusql_gpus AS g
 JOIN gpusql_gpu_metrics AS m USING (gpu_index)
+LEFT JOIN links AS l USING (gpu_index)
 ORDER BY g.gpu_index;

@@ -17,5 +17,5 @@ LEFT JOIN json_each(json_object(
   'fp16', fp16_tflops, 'fp8', fp8_tflops, 'int8', int8_tops, 'fp4', fp4_tflops
 )) AS rate ON rate.value NOT NULL
 UNION ALL
-SELECT gpusql_fail(format('no model in gpu_specs is named like %s', :model)), NULL, NULL, NULL, NULL
+SELECT gpusql_fail(format('no model in gpu_specs is named like %s; SELECT name FROM gpu_specs lists them', :model)), NULL, NULL, NULL, NULL
 WHERE :model NOT NULL AND NOT EXISTS (SELECT 1 FROM names);

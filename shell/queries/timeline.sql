@@ -1,4 +1,5 @@
 -- With --db over a snapshot file: what changed on each host, and its Xids (parameters host and since)
+-- host picks one host, and since is how far to look back, such as 24h or 7d.
 -- A change is dated by the first snapshot that shows it. A value that could not be read is no change.
 .param default host
 .param default since

@@ -1,5 +1,6 @@
 -- With --db over a snapshot file: GPU-hours held but idle, by user and job (parameters since and idle_below)
 -- A GPU is idle while its utilization is under idle_below percent. Those who share one share its hours equally.
+-- since is how far to look back, such as 24h or 7d.
 -- A snapshot stands for the time until its host's next, but for at most twice the usual time, since a recorder may have been off.
 .param default since
 .param default idle_below 5
@@ -22,6 +23,11 @@ WITH beats AS MATERIALIZED (
     'pod ' || substr(p.pod_uid, 1, 8), substr(p.container_id, 1, 12), '') AS job
   FROM gpu_processes AS p
   WHERE type <> 'graphics' AND snapshot_id IN (SELECT snapshot_id FROM beats)
+  UNION
+  SELECT b.snapshot_id, value ->> 'index', NULL, '(processes could not be read)'
+  FROM beats AS b, json_each((
+    SELECT (SELECT gaps FROM snapshot_tables WHERE snapshot_id = b.snapshot_id AND table_name = 'gpu_processes') FROM (SELECT NULL AS gaps)))
+  WHERE value ->> 'column' IS NULL
 ), shares AS (
   SELECT user_name, job, m.utilization_percent < CAST(:idle_below AS REAL) AS idle,
     min(b.hours, 2 * u.hours) / count(*) OVER (PARTITION BY snapshot_id, gpu_index) AS hours
@@ -35,4 +41,7 @@ GROUP BY 1, 2
 UNION ALL
 SELECT gpusql_fail('waste needs two or more snapshots of a host, each with gpu_metrics and gpu_processes'), NULL, NULL, NULL, NULL
 WHERE NOT EXISTS (SELECT 1 FROM usual)
+UNION ALL
+SELECT gpusql_fail('idle_below must be a number'), NULL, NULL, NULL, NULL
+WHERE CAST(:idle_below AS REAL) <> :idle_below
 ORDER BY 3 DESC, 4 DESC, 1, 2;

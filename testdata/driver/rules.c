@@ -105,7 +105,7 @@ static int setting_text(const char *key, char *text, unsigned size) {
 long long setting(const char *key) {
   char text[32];
   setting_text(key, text, sizeof text);
-  return atoll(text);
+  return strtoll(text, NULL, 0);
 }
 
 static long long steps_of(long long milliseconds) {

@@ -18,9 +18,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gpusql/gpusql/internal/lazy"
-	"github.com/gpusql/gpusql/internal/snapshot"
 	"github.com/gpusql/gpusql/internal/testenv"
-	"github.com/gpusql/gpusql/schema"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -158,14 +156,6 @@ func TestAFaultLooksTheSameFromEverySide(t *testing.T) {
 	}
 }
 
-func everyTable() string {
-	var names []string
-	for _, t := range snapshot.Recordable(schema.Live().Schema()) {
-		names = append(names, t.Name)
-	}
-	return strings.Join(names, ",")
-}
-
 func (tr trial) check(t *testing.T, sound, soundScrape outcome) {
 	env := testenv.NewMachine(t, "node", append(slices.Clone(small), tr.rule)...).Env("GPUSQL_DRIVER_TIMEOUT=4s", "FAKE_GPU_LOG=")
 	file := filepath.Join(t.TempDir(), "faulty.db")
@@ -173,7 +163,7 @@ func (tr trial) check(t *testing.T, sound, soundScrape outcome) {
 	jobs := []func() outcome{
 		func() outcome { return run(t, env, "gpusql", statuses) },
 		func() outcome { return scrape(t, env) },
-		func() outcome { return run(t, env, "gpusql", "snapshot", file, "--tables", everyTable()) },
+		func() outcome { return run(t, env, "gpusql", "snapshot", file, "--tables", testenv.EveryTable(t)) },
 	}
 	for _, statement := range tr.orders {
 		jobs = append(jobs, func() outcome { return run(t, env, "gpusql", statement) })

@@ -35,6 +35,23 @@ func TestNothingReleasedIsGone(t *testing.T) {
 	}
 }
 
+// A query that joins two tables may name a column without its table, for as long as only one of them has it.
+func TestNoNewColumnMakesAReleasedJoinAmbiguous(t *testing.T) {
+	owners := map[string][]string{}
+	tables := map[string]bool{}
+	for _, column := range matches(`(?m)^column (\w+ \d+ \w+)`, testenv.Read(t, "released.txt")) {
+		words := strings.Fields(column)
+		owners[words[2]], tables[words[0]] = append(owners[words[2]], words[0]), true
+	}
+	for _, line := range lines(gpusql(t, "SELECT table_name, column_name FROM gpu_catalog")) {
+		name, column, _ := strings.Cut(line, "|")
+		const excused = "gpu_processes|utilization_percent" // see sqlite.Conn.Prepare
+		if tables[name] && owners[column] != nil && !slices.Contains(owners[column], name) && line != excused {
+			t.Errorf("%s.%s is new, and %s had that name", name, column, owners[column])
+		}
+	}
+}
+
 func lines(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
 }
@@ -82,7 +99,7 @@ func commandNames(t *testing.T, program string, subcommand ...string) []string {
 func queryNames(t *testing.T) []string {
 	names := prefixed("dot-command", matches(`(?m)^(\.\w+)`, gpusql(t, ".help")))
 	file := filepath.Join(t.TempDir(), "demo.db")
-	gpusql(t, "--demo", "snapshot", file)
+	gpusql(t, "--demo", "snapshot", file, "--every", "1ms", "--count", "2")
 	for _, query := range matches(`(?m)^([\w-]+)\|`, gpusql(t, "run")) {
 		names = append(names, prefixed("query "+query+" parameter", matches(`[ (]:(\w+)`, gpusql(t, "run", query, "--show")))...)
 		header := lines(gpusql(t, "--demo", "--db", file, "--header", "run", query))[0]

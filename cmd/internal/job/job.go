@@ -4,6 +4,7 @@ package job
 /*
 void gpusql_catch_signals(void);
 void gpusql_send_signals_to(int pid);
+void gpusql_die_if_interrupted(void);
 */
 import "C"
 
@@ -48,11 +49,15 @@ func Run(path string, args, environment []string, started func()) (exit.Code, er
 	defer runtime.UnlockOSThread()
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // without it, orphans merely count as strangers
 	C.gpusql_catch_signals()
-	pid, err := syscall.ForkExec(path, args, &syscall.ProcAttr{
+	attributes := &syscall.ProcAttr{
 		Env:   environment,
 		Files: []uintptr{uintptr(unix.Stdin), uintptr(unix.Stdout), uintptr(unix.Stderr)},
 		Sys:   &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL},
-	})
+	}
+	pid, err := syscall.ForkExec(path, args, attributes)
+	if errors.Is(err, syscall.ENOEXEC) { // a script without #!, which execvp would give to sh
+		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", path}, args[1:]...), attributes)
+	}
 	if err != nil {
 		return 0, startError(args[0], err)
 	}
@@ -72,4 +77,12 @@ func Run(path string, args, environment []string, started func()) (exit.Code, er
 			return exit.Code(status.ExitStatus()), nil
 		}
 	}
+}
+
+// End returns the error that ends us as the command ended.
+func End(code exit.Code) error {
+	if code == exit.Interrupted {
+		C.gpusql_die_if_interrupted()
+	}
+	return code.Silently()
 }

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-static atomic_int job, early_signal;
+static atomic_int job, early_signal, interrupted_at_terminal;
 
 static void pass_on(int number, siginfo_t *from, void *context) {
   (void)context;
@@ -13,6 +13,7 @@ static void pass_on(int number, siginfo_t *from, void *context) {
   // A hang-up goes only to the leader of the session, which may be us.
   int ours_alone = from->si_code == SI_KERNEL ? number == SIGHUP && getsid(0) == getpid() : from->si_pid != pid;
   if (pid > 0 && ours_alone) kill(pid, number);
+  if (number == SIGINT && from->si_code == SI_KERNEL) interrupted_at_terminal = 1;
   if (pid == 0) early_signal = number;
   if (number == SIGTSTP) { // we stop too, so that the shell sees it
     struct sigaction ours;
@@ -36,4 +37,11 @@ void gpusql_send_signals_to(int pid) {
   job = pid;
   int missed = atomic_exchange(&early_signal, 0);
   if (pid > 0 && missed && missed != SIGTSTP) kill(pid, missed);
+}
+
+// A shell on our terminal ends a loop or a script at Ctrl-C only if its child dies of that signal too.
+void gpusql_die_if_interrupted(void) {
+  if (!interrupted_at_terminal || getsid(0) == getpid()) return;
+  signal(SIGINT, SIG_DFL);
+  raise(SIGINT);
 }

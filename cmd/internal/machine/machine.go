@@ -137,11 +137,15 @@ func (c *Choice) demoName() (string, bool) {
 	return name, strings.EqualFold(word, "demo")
 }
 
+func (c *Choice) client() *worker.Client {
+	variables := []string{"GPUSQL_KERNEL_LOG=" + c.KernelLog, "GPUSQL_HOST_ROOT=" + c.HostRoot}
+	return worker.NewClient(c.live(), time.Duration(c.Timeout), time.Duration(c.KeepAlive), variables)
+}
+
 // Open returns the chosen source. This machine is read through a worker.
 func (c *Choice) Open(ctx context.Context) (table.Source, error) {
 	if c.Live() {
-		variables := []string{"GPUSQL_KERNEL_LOG=" + c.KernelLog, "GPUSQL_HOST_ROOT=" + c.HostRoot}
-		return worker.NewClient(c.live(), time.Duration(c.Timeout), time.Duration(c.KeepAlive), variables), nil
+		return c.client(), nil
 	}
 	if name, ok := c.demoName(); ok {
 		source, err := schema.Demo(name)
@@ -183,12 +187,12 @@ func LiveFlags(flags *pflag.FlagSet) func() []string {
 }
 
 // OpenLive returns this machine, whatever GPUSQL_FROM says. flags are those of LiveFlags.
-func OpenLive(flags []string) (table.Source, error) {
+func OpenLive(flags []string) (*worker.Client, error) {
 	c, err := fromVariables(append([]string{"--from", "live"}, flags...)...)
 	if err != nil {
 		return nil, err
 	}
-	return c.Open(context.Background())
+	return c.client(), nil
 }
 
 // Record returns a snapshot of whatever --from could name. id and host pick from a file,

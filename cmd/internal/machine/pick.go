@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gpusql/gpusql/cmd/internal/cli"
 	"github.com/gpusql/gpusql/internal/fleet"
 	"github.com/gpusql/gpusql/internal/snapshot"
+	"github.com/gpusql/gpusql/schema/table"
 )
 
 func (c *Choice) pick() snapshot.Pick { return snapshot.Pick{ID: c.Snapshot, Host: c.Host, At: c.At} }
@@ -47,6 +49,9 @@ func (c *Choice) EachHost(ctx context.Context, need fleet.Need, visit func(fleet
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.From, err)
 	}
+	newest := slices.MaxFunc(entries, func(a, b snapshot.Entry) int { return strings.Compare(a.TakenAt, b.TakenAt) })
+	taken, _ := time.Parse(table.TimeFormat, newest.TakenAt)
+	stale := taken.Add(-24 * time.Hour).Format(table.TimeFormat)
 	hosts, err := file.Hosts(ctx)
 	for _, host := range hosts {
 		if err != nil {
@@ -54,6 +59,9 @@ func (c *Choice) EachHost(ctx context.Context, need fleet.Need, visit func(fleet
 		}
 		answer := fleet.Answer{Host: host, Err: fmt.Errorf("it has no snapshot from %s or before", c.At)}
 		if at, ok := slices.BinarySearchFunc(entries, host, func(e snapshot.Entry, host string) int { return strings.Compare(e.Host, host) }); ok {
+			if entries[at].TakenAt < stale {
+				cli.Warn("gpusql: %s: its newest snapshot is from %s, over a day before that of other hosts", host, entries[at].TakenAt)
+			}
 			answer.Snapshot, answer.Err = file.Load(ctx, entries[at], append([]string{""}, need.Tables...)...) // no names would mean all
 		}
 		err = cmp.Or(ctx.Err(), visit(answer))

@@ -3,6 +3,7 @@ package usage
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -16,7 +17,7 @@ import (
 
 const (
 	// The pause between samples grows with the run, so that a short job is seen and a long one costs little.
-	shortestPause = 100 * time.Millisecond
+	shortestPause = 200 * time.Millisecond
 	longestPause  = time.Second
 	failedPause   = 10 * time.Second
 	// lastPatience is how long the end of the job waits for a driver that hangs.
@@ -29,40 +30,46 @@ type Monitor struct {
 	Root   int
 	// Running is set if Root was there before, and may already hold a GPU.
 	Running bool
-	// Ready, if set, is called once the first sample has been tried.
-	Ready func()
 	// Record, if set, is given each sample.
 	Record func(*snapshot.Snapshot)
 
-	gpus    map[int64]*tally
-	samples int
-	sampled time.Time
-	events  map[event]int // before the job
-	report  Report
+	readings series.Series
+	gpus     map[int64]*tally
+	samples  int
+	sampled  time.Time
+	events   map[event]int // before the job
+	report   Report
+}
+
+// Prepare starts the driver and waits for the first window, so that Follow measures from its very first moment.
+func (m *Monitor) Prepare() error {
+	look := machine.NewLook(m.Source)
+	defer look.End()
+	ctx := series.With(context.Background(), &m.readings)
+	_, err := look.Rows(ctx, "gpu_processes")
+	if err == nil {
+		_, err = look.Rows(ctx, "gpu_activity")
+	}
+	return err
 }
 
 // Follow samples until done is closed, and once more.
 func (m *Monitor) Follow(done <-chan struct{}) Report {
-	var readings series.Series
-	ctx, cancel := context.WithCancel(series.With(context.Background(), &readings))
+	ctx, cancel := context.WithCancel(series.With(context.Background(), &m.readings))
 	defer cancel()
-	defer readings.End()
+	defer m.readings.End()
 	began, length := time.Now(), make(chan time.Duration, 1)
 	go func() {
 		<-done
 		length <- time.Since(began)
 		time.AfterFunc(lastPatience, cancel)
 	}()
-	m.gpus = map[int64]*tally{}
+	m.gpus, m.sampled = map[int64]*tally{}, began
 	for last := false; ; {
 		pause := min(max(time.Since(began)/4, shortestPause), longestPause)
 		if err := m.sample(ctx, last); err != nil {
 			m.report.fail(err)
 			pause = failedPause
-		}
-		if m.Ready != nil {
-			m.Ready()
-			m.Ready = nil
 		}
 		if last {
 			break
@@ -83,17 +90,18 @@ func (m *Monitor) sample(ctx context.Context, last bool) error {
 	if err := m.sampleUse(ctx, look, first, last); err != nil {
 		return err
 	}
-	activity, err := look.Rows(ctx, "gpu_activity", append(slices.Clone(activityColumns), "window_seconds")...)
+	var gaps []gap.Gap
+	activity, err := look.Rows(gap.Collect(ctx, &gaps), "gpu_activity", append(slices.Clone(activityColumns), "window_seconds")...)
 	if err != nil {
 		return err
 	}
+	m.report.noteGaps(gaps)
 	for _, row := range activity {
-		// Windows overlap when they follow quickly, and after a failure the time between is unknown.
-		seconds := row[len(row)-1].Real()
-		if !first {
-			seconds = min(seconds, time.Since(m.sampled).Seconds())
+		t, window, elapsed := m.gpus[row[0].Int()], row[len(row)-1].Real(), time.Since(m.sampled).Seconds()
+		t.addActivity(row, min(window, elapsed)) // windows overlap when they follow quickly
+		if missed := elapsed - window; missed > longestPause.Seconds() || window == 0 {
+			t.addActivity(make([]table.Value, len(row)), missed)
 		}
-		m.gpus[row[0].Int()].addActivity(row, seconds)
 	}
 	m.samples, m.sampled = m.samples+1, time.Now()
 	if m.Record != nil {
@@ -193,6 +201,11 @@ func (m *Monitor) sampleEvents(ctx context.Context, look machine.Look, first boo
 func (m *Monitor) summarize(seconds float64) Report {
 	r := m.report
 	r.Seconds = seconds
+	if missed := time.Since(m.sampled).Seconds(); r.Failure != nil && missed > longestPause.Seconds() {
+		for _, t := range m.gpus {
+			t.addActivity(make([]table.Value, len(activityColumns)), missed)
+		}
+	}
 	if m.samples > 0 {
 		r.GPUs = []GPU{}
 	}
@@ -214,6 +227,10 @@ func (m *Monitor) summarize(seconds float64) Report {
 		case !seen && t.occupied:
 			r.occupied = true
 		}
+	}
+	if unlisted := r.gaps["gpu_processes"]; len(r.GPUs) == 0 && len(unlisted) > 0 { // so "none" is not known
+		r.GPUs = nil
+		r.fail(&table.DriverError{Err: errors.New(unlisted[slices.Min(slices.Collect(maps.Keys(unlisted)))])})
 	}
 	return r
 }

@@ -38,7 +38,7 @@ type Report struct {
 	// Failure is the first reason why a sample failed.
 	Failure error
 
-	gaps      map[int64]string
+	gaps      map[string]map[int64]string // a sentence, by table and GPU
 	xids      []xid
 	logUnread bool
 	occupied  bool // some GPU had processes that cannot be seen from here
@@ -62,10 +62,13 @@ func (r *Report) fail(err error) {
 
 func (r *Report) noteGaps(gaps []gap.Gap) {
 	for _, g := range gaps {
-		if r.gaps == nil {
-			r.gaps = map[int64]string{}
+		if strings.Contains(g.Reason, "its status is forbidden") || r.gaps[g.Table][g.Index] != "" { // the job cannot use such a GPU either
+			continue
 		}
-		r.gaps[g.Index] = gap.Describe([]gap.Gap{g})[0]
+		if r.gaps == nil {
+			r.gaps = map[string]map[int64]string{"gpu_processes": {}, "gpu_activity": {}}
+		}
+		r.gaps[g.Table][g.Index] = gap.Describe([]gap.Gap{g})[0]
 	}
 }
 
@@ -117,8 +120,13 @@ func (r Report) Lines(failed bool) (lines []string) {
 	if failed && r.logUnread {
 		add("the kernel's log cannot be read, so an Xid would not be seen")
 	}
-	for _, index := range slices.Sorted(maps.Keys(r.gaps)) {
-		add("%s", r.gaps[index])
+	for _, index := range slices.Sorted(maps.Keys(r.gaps["gpu_processes"])) {
+		add("%s", r.gaps["gpu_processes"][index])
+	}
+	for _, g := range r.GPUs {
+		if sentence := r.gaps["gpu_activity"][g.Index]; sentence != "" {
+			add("for some of the run, %s", sentence)
+		}
 	}
 	if r.Failure != nil {
 		add("some of the run could not be measured: %v", r.Failure)

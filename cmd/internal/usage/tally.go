@@ -13,17 +13,22 @@ import (
 const leastContext = 128 << 20
 
 // mean weighs each value by its seconds.
-type mean struct{ sum, seconds float64 }
+type mean struct{ sum, seconds, unread float64 }
+
+// known reports whether the values cover enough of the run to stand for all of it.
+func (m mean) known() bool { return m.seconds > 9*m.unread }
 
 func (m *mean) add(v table.Value, seconds float64) {
 	if v.Type() != table.Null {
 		m.sum, m.seconds = m.sum+v.Real()*seconds, m.seconds+seconds
+	} else {
+		m.unread += seconds
 	}
 }
 
-// times returns the mean times a factor, or nil if there was no value.
+// times returns the mean times a factor, or nil if it is not known.
 func (m mean) times(factor float64) *float64 {
-	if m.seconds == 0 {
+	if !m.known() {
 		return nil
 	}
 	return rounded(m.sum / m.seconds * factor)
@@ -138,6 +143,8 @@ func (t *tally) addLimit(limit string, seconds float64) {
 // limit returns what held the job back for the longest while it was on the GPU.
 func (t *tally) limit() *string {
 	switch {
+	case !t.active.known():
+		return nil
 	case len(t.limits) > 0:
 		longest := func(a, b string) int { return cmp.Compare(t.limits[a], t.limits[b]) }
 		return new(slices.MaxFunc(slices.Sorted(maps.Keys(t.limits)), longest))

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gpusql/gpusql/cmd/internal/early"
 	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/series"
@@ -59,6 +61,23 @@ func (c *Client) Prestart() {
 		defer c.mu.Unlock()
 		_ = c.connect(context.Background()) // the first request tries again, and reports
 	}()
+}
+
+// Close waits, for a second at most, until a worker that is not to be kept has left. A
+// short command does without, since the driver's exit would be most of its time.
+func (c *Client) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.link == nil {
+		return
+	}
+	c.link.close()
+	for began := time.Now(); c.keepAlive == 0 && time.Since(began) < time.Second; time.Sleep(time.Millisecond) {
+		if pid, _ := unix.Wait4(c.link.pid, nil, unix.WNOHANG, nil); pid != 0 {
+			break
+		}
+	}
+	c.link = nil
 }
 
 func (c *Client) connect(ctx context.Context) (err error) {

@@ -60,6 +60,11 @@ func (g *GPU) Power() (float64, error) {
 	return thousandths(plain(g, "nvmlDeviceGetPowerUsage", milliwatts, gonvml.Device.GetPowerUsage))
 }
 
+// InstantPower returns the board's draw in watts, without the driver's smoothing.
+func (g *GPU) InstantPower() (float64, error) {
+	return thousandths(g.field(gonvml.FI_DEV_POWER_INSTANT, 0, milliwatts))
+}
+
 // Energy returns the joules used since the driver was loaded.
 func (g *GPU) Energy() (float64, error) {
 	const symbol = "nvmlDeviceGetTotalEnergyConsumption"
@@ -83,6 +88,11 @@ func (g *GPU) SMClock() (int64, error) {
 // GraphicsClock returns the graphics engine's clock in MHz.
 func (g *GPU) GraphicsClock() (int64, error) {
 	return with(g, "nvmlDeviceGetClockInfo", megahertz, gonvml.Device.GetClockInfo, gonvml.CLOCK_GRAPHICS)
+}
+
+// VideoClock returns the video engines' clock in MHz.
+func (g *GPU) VideoClock() (int64, error) {
+	return with(g, "nvmlDeviceGetClockInfo", megahertz, gonvml.Device.GetClockInfo, gonvml.CLOCK_VIDEO)
 }
 
 // MemoryClock returns the memory's clock in MHz.

@@ -18,12 +18,14 @@ import (
 	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/series"
 	"github.com/gpusql/gpusql/internal/sqlite"
+	"github.com/gpusql/gpusql/internal/wire"
 	"github.com/gpusql/gpusql/schema/table"
 	"github.com/gpusql/gpusql/vtab"
 )
 
 const (
 	successMetric = "gpusql_query_success"
+	driverMetric  = "gpusql_driver_up"
 	mostSeries    = 10_000 // of one query
 	longestLabel  = 4096
 )
@@ -149,6 +151,7 @@ func (c *Collector) collect() (all []prometheus.Metric) {
 	ctx, cancel := context.WithDeadline(series.With(context.Background(), c.series), deadline)
 	defer cancel()
 	defer c.source.begin(ctx)()
+	crashed := false
 	for i, m := range c.metrics {
 		// A query that needs no driver still gets a moment, and one that runs away leaves time for those after it.
 		const moment = 20 * time.Millisecond
@@ -165,11 +168,17 @@ func (c *Collector) collect() (all []prometheus.Metric) {
 			c.logger.Error("query failed", "metric", m.Name, "err", err)
 		}
 		m.failure = failure
+		crashed = crashed || errors.Is(err, wire.ErrWorkerDied) || errors.Is(err, wire.ErrReadingLost)
 		all = append(all, samples...)
 		// Without privileges the kernel's log is often closed. That is a setting, and no fault to be paged for.
 		if _, ofHost := errors.AsType[*gap.HostError](err); !ofHost || !m.builtIn {
 			all = append(all, prometheus.MustNewConstMetric(c.success, prometheus.GaugeValue, success, m.Name))
 		}
+	}
+	// A crash fails even the query that would tell of it, or comes after that has said that all is well.
+	if at := slices.IndexFunc(c.metrics, func(m *metric) bool { return m.Name == driverMetric }); crashed && at >= 0 {
+		all = slices.DeleteFunc(all, func(sample prometheus.Metric) bool { return sample.Desc() == c.metrics[at].desc })
+		all = append(all, prometheus.MustNewConstMetric(c.metrics[at].desc, prometheus.GaugeValue, 0))
 	}
 	return all
 }

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/gpusql/gpusql/cmd/internal/exit"
+	"github.com/gpusql/gpusql/internal/smi"
+)
+
+// answerSMI tells the equal of an nvidia-smi query, and returns nil for any other command line. It
+// runs nothing, since a script would take our spelling of the values for nvidia-smi's.
+func answerSMI(args []string) error {
+	var fields, format, ids string
+	var asked, processes bool
+	for i, arg := range args {
+		name, value, joined := strings.Cut(arg, "=")
+		if !joined && i+1 < len(args) {
+			value = args[i+1]
+		}
+		switch name {
+		case "--query-gpu", "--query-compute-apps":
+			fields, asked, processes = value, true, name != "--query-gpu"
+		case "--format":
+			format = value
+		case "-i", "--id":
+			ids = value
+		case "--", "exec": // the rest is another program's
+			return nil
+		}
+	}
+	if !asked {
+		return nil
+	}
+	sql, err := smi.SQL(fields, processes)
+	if err != nil {
+		return exit.Usage.Errorf("gpusql takes SQL, and not nvidia-smi's flags; %w\n\"gpusql '.find WORD'\" searches the columns.", err)
+	}
+	if ids != "" {
+		sql += map[bool]string{false: " WHERE ", true: " AND "}[processes] + whichGPUs(ids)
+	}
+	flags := "--csv"
+	if strings.Contains(format, "noheader") {
+		flags += " --no-header"
+	}
+	return exit.Usage.Errorf("gpusql takes SQL, and not nvidia-smi's flags. The same question is:\n  gpusql %s \"%s\"", flags, sql)
+}
+
+// whichGPUs keeps only what is safe to paste into a shell.
+func whichGPUs(ids string) string {
+	if !regexp.MustCompile(`^[\w,-]+$`).MatchString(ids) {
+		return "g.pci_address = 'ADDRESS'"
+	}
+	if _, err := strconv.Atoi(strings.ReplaceAll(ids, ",", "")); err == nil {
+		return "g.gpu_index IN (" + ids + ")"
+	}
+	return "g.gpu_uuid IN ('" + strings.ReplaceAll(ids, ",", "', '") + "')"
+}

@@ -1,0 +1,155 @@
+// Package top shows a machine on one screen. Each of its panels is a built-in query.
+package top
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gpusql/gpusql/internal/gap"
+	"github.com/gpusql/gpusql/internal/series"
+	"github.com/gpusql/gpusql/internal/sqlite"
+	"github.com/gpusql/gpusql/schema/table"
+	"github.com/gpusql/gpusql/shell"
+	"github.com/gpusql/gpusql/vtab"
+)
+
+// Panels names the built-in queries of a screen, from the top down.
+var Panels = []string{"top-gpus", "top-problems", "top-processes"}
+
+// healthPeriod is how often the health rules run, which cost as much as all the rest. A GPU's status is read each time.
+const healthPeriod = 10 * time.Second
+
+// result is a panel's rows.
+type result struct {
+	columns []string
+	rows    [][]table.Value
+}
+
+func (r result) value(row int, column string) table.Value {
+	return r.rows[row][slices.Index(r.columns, column)]
+}
+
+// frame is all that one screen shows.
+type frame struct {
+	at                        time.Time
+	origin                    string // the host, and what stands in for it
+	gpus, problems, processes result
+	// warnings tell of what could not be read, and err why nothing could.
+	warnings []string
+	err      error
+}
+
+// sampler makes frames. It is also the source of its own queries, so that they share a reading.
+type sampler struct {
+	table.Source
+	conn     *sqlite.Conn
+	readings series.Series
+	history  history
+
+	ctx      context.Context
+	reading  table.Reading
+	gaps     []gap.Gap
+	warnings []string
+
+	health     []table.Row
+	healthErr  error
+	healthRead time.Time
+}
+
+func newSampler(source table.Source) (s *sampler, err error) {
+	s = &sampler{Source: source}
+	if s.conn, err = sqlite.Open("", false); err != nil {
+		return nil, err
+	}
+	return s, vtab.Attach(s.conn, s)
+}
+
+func (s *sampler) Read() table.Reading { return s }
+
+func (*sampler) Close() {}
+
+func (s *sampler) Call(_ context.Context, function string, args []table.Value) (table.Value, error) {
+	return s.reading.Call(s.ctx, function, args)
+}
+
+// Scan leaves a panel's column empty, with a warning, where a snapshot lacks its table.
+func (s *sampler) Scan(_ context.Context, request table.Request) (rows []table.Row, err error) {
+	request.Equal = nil // only a hint, and a screen has all the GPUs
+	if request.Table != "gpu_health" {
+		rows, err = s.reading.Scan(s.ctx, request)
+	} else {
+		if time.Since(s.healthRead) > healthPeriod {
+			s.health, s.healthErr = s.reading.Scan(s.ctx, table.Request{Table: request.Table, Columns: table.AllColumns})
+			s.healthRead = time.Now()
+		}
+		rows, err = s.health, s.healthErr
+	}
+	if _, ofDriver := errors.AsType[*table.DriverError](err); err == nil || ofDriver || request.Table == "gpus" {
+		return rows, err
+	}
+	if !slices.Contains(s.warnings, err.Error()) {
+		s.warnings = append(s.warnings, err.Error())
+	}
+	return nil, nil
+}
+
+// sample reads a frame whose sparklines have this many cells.
+func (s *sampler) sample(ctx context.Context, cells int) (f frame) {
+	s.gaps, s.warnings = nil, nil
+	s.ctx, s.reading = gap.Collect(series.With(ctx, &s.readings), &s.gaps), s.Source.Read()
+	defer s.reading.Close()
+	f.at = time.Now()
+	if f.err = s.fill(ctx, &f, cells); f.err != nil {
+		s.healthRead = time.Time{}
+		return frame{at: f.at, origin: f.origin, err: f.err}
+	}
+	// A GPU that is not sound says so in its own row.
+	gaps := slices.DeleteFunc(s.gaps, func(g gap.Gap) bool {
+		return slices.ContainsFunc(f.gpus.rows, func(row []table.Value) bool {
+			return row[0].Int() == g.Index && row[slices.Index(f.gpus.columns, "severity")].String() == "error"
+		})
+	})
+	f.warnings = append(gap.Describe(gaps), s.warnings...)
+	return f
+}
+
+func (s *sampler) fill(ctx context.Context, f *frame, cells int) error {
+	origin, err := s.conn.Query(ctx, "SELECT host || iif(source = 'live', '', ' (' || source || ')'), source = 'live' FROM gpu_driver")
+	if err != nil {
+		return err
+	}
+	f.origin = origin[0][0].String()
+	past, _ := json.Marshal(s.history.buckets(f.at, cells-1)) // numbers always encode
+	params := shell.Params{"history": table.TextValue(string(past))}
+	for i, into := range []*result{&f.gpus, &f.problems, &f.processes} {
+		if *into, err = s.run(ctx, Panels[i], params); err != nil {
+			return err
+		}
+	}
+	if live := origin[0][1].Int() == 1; live { // a snapshot has no past
+		s.history.add(f.at, f.gpus)
+	}
+	return nil
+}
+
+func (s *sampler) run(ctx context.Context, name string, params shell.Params) (r result, err error) {
+	q, err := shell.FindQuery(name, nil)
+	if err != nil {
+		return r, err
+	}
+	stmt, _, err := s.conn.Prepare(q.Statement(params))
+	if err != nil {
+		return r, fmt.Errorf("%s: %w", name, err)
+	}
+	defer stmt.Close()
+	r.columns = stmt.Columns()
+	err = stmt.Run(ctx, func(row []table.Value) error {
+		r.rows = append(r.rows, slices.Clone(row))
+		return nil
+	})
+	return r, err
+}

@@ -1,0 +1,158 @@
+package top
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpusql/gpusql/internal/render"
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// The smallest screen that the layout is made for.
+const leastWidth, leastHeight = 60, 15
+
+// screen is the room that a frame is laid out in.
+type screen struct {
+	render.Options
+	height int
+}
+
+// sparkCells is the width of a sparkline.
+func (s screen) sparkCells() int { return min(max((s.Width-40)/4, 8), 30) }
+
+func (s screen) line(style render.Style, format string, args ...any) string {
+	return s.Paint(style, render.Fit(render.Printable(fmt.Sprintf(format, args...)), s.Width))
+}
+
+func styleOf(severity table.Value) render.Style {
+	return map[string]render.Style{"error": render.Red, "warning": render.Yellow}[severity.String()]
+}
+
+// layOut returns at most height lines, each exactly as wide as the screen.
+func (s screen) layOut(f frame) []string {
+	lines := []string{s.title(f)}
+	switch {
+	case f.at.IsZero():
+		lines = append(lines, s.line(render.Dim, "Reading the GPUs…"))
+	case s.Width < leastWidth || s.height < leastHeight:
+		lines = []string{s.line(render.Plain, "top needs %d by %d", leastWidth, leastHeight), s.line(render.Plain, "q quits")}
+	case f.err != nil:
+		for _, part := range render.Wrap(render.Printable(f.err.Error()), s.Width) {
+			lines = append(lines, s.line(render.Red, "%s", part))
+		}
+	default:
+		// The GPUs come first, but leave room for a problem and for two processes.
+		notes := s.notes(f)
+		forProcesses := min(len(f.processes.rows), 2) + 1
+		lines = append(lines, s.gpus(f.gpus, s.height-1-min(len(notes), 2)-forProcesses)...)
+		room := s.height - len(lines)
+		lines = append(lines, s.cut(notes, min(room-forProcesses, max(room/3, room-len(f.processes.rows)-2, 2)), "problems")...)
+		if s.height-len(lines) > len(f.processes.rows)+1 {
+			lines = append(lines, s.line(render.Plain, ""))
+		}
+		lines = append(lines, s.cut(s.processes(f.processes), s.height-len(lines), "processes")...)
+	}
+	return lines[:min(len(lines), s.height)]
+}
+
+func (s screen) title(f frame) string {
+	left, right := "gpusql top", "q quits"
+	if !f.at.IsZero() {
+		left, right = left+"  "+f.origin, f.at.Format(time.TimeOnly)+"  "+right
+	}
+	if count := len(f.gpus.rows); count > 1 {
+		left += fmt.Sprintf("  %d GPUs", count)
+	}
+	return s.line(render.Cyan, "%s %s", render.Fit(render.Printable(left), s.Width-len(right)-1), right)
+}
+
+// cut keeps as many lines as fit, and says how many more there are.
+func (s screen) cut(lines []string, room int, what string) []string {
+	if room = max(room, 1); len(lines) <= room {
+		return lines
+	}
+	return append(lines[:room-1:room-1], s.line(render.Dim, "… and %d more %s", len(lines)-room+1, what))
+}
+
+// panel leaves out the expendable columns, one after another, until the last has least cells.
+func (s screen) panel(r result, expendable []string, least int, style func(int) render.Style) []string {
+	r.columns, r.rows = slices.Clone(r.columns), slices.Clone(r.rows)
+	for {
+		p := render.NewPanel(r.columns, r.rows, s.Options)
+		if len(expendable) == 0 || !slices.Contains(r.columns, "severity") && p.Width(least) <= s.Width {
+			return p.Lines(style)
+		}
+		at := slices.Index(r.columns, expendable[0])
+		r.columns, expendable = slices.Delete(r.columns, at, at+1), expendable[1:]
+		for i, row := range r.rows {
+			r.rows[i] = slices.Delete(slices.Clone(row), at, at+1)
+		}
+	}
+}
+
+func (s screen) gpus(r result, room int) []string {
+	style := func(row int) render.Style { return styleOf(r.value(row, "severity")) }
+	switch {
+	case len(r.rows) == 0:
+		return []string{s.line(render.Plain, "The driver shows no GPU.")}
+	case len(r.rows) >= room:
+		return s.tiles(r, room, style)
+	}
+	// Each line has its full width from the start, so that no column moves while the history fills.
+	padded, at := result{r.columns, nil}, slices.Index(r.columns, "minute")
+	for _, row := range r.rows {
+		row = slices.Clone(row)
+		bars := []rune(strings.Repeat(" ", s.sparkCells()) + row[at].String())
+		row[at] = table.TextValue(string(bars[len(bars)-s.sparkCells():]))
+		padded.rows = append(padded.rows, row)
+	}
+	return s.panel(padded, []string{"severity", "gib", "name", "watts", "temp", "limit"}, len("pcie_width"), style)
+}
+
+// tiles shows GPUs side by side, when there are more of them than lines.
+func (s screen) tiles(r result, room int, style func(int) render.Style) []string {
+	const narrowest = 5
+	across := min((len(r.rows)+room-2)/max(room-1, 1), s.Width/narrowest)
+	width, digits := s.Width/across, len(fmt.Sprint(len(r.rows)-1))
+	var lines []string
+	for first := 0; first < len(r.rows); first += across {
+		var line string
+		for row := first; row < first+across; row++ {
+			if row >= len(r.rows) {
+				line += render.Fit("", width)
+				continue
+			}
+			bars, mark := []rune(r.value(row, "minute").String()), " "
+			if style(row) != render.Plain {
+				mark = "!"
+			}
+			shown := string(bars[max(len(bars)-max(width-digits-2, 1), 0):])
+			line += s.Paint(style(row), render.Fit(fmt.Sprintf("%*s%s%s", digits, r.value(row, "gpu"), mark, shown), width))
+		}
+		lines = append(lines, line+render.Fit("", s.Width-across*width))
+	}
+	return append([]string{s.line(render.Bold, "gpu, and how busy; ! is a problem")}, s.cut(lines, room-1, "lines of GPUs")...)
+}
+
+func (s screen) notes(f frame) (lines []string) {
+	for row := range f.problems.rows {
+		severity, about := f.problems.value(row, "severity"), ""
+		if gpu := f.problems.value(row, "gpu"); gpu.Type() != table.Null {
+			about = "GPU " + gpu.String() + ": "
+		}
+		lines = append(lines, s.line(styleOf(severity), "%s: %s%s", severity, about, f.problems.value(row, "message")))
+	}
+	for _, warning := range f.warnings {
+		lines = append(lines, s.line(render.Dim, "%s", warning))
+	}
+	return lines
+}
+
+func (s screen) processes(r result) []string {
+	if len(r.rows) == 0 {
+		return []string{s.line(render.Dim, "No process is listed.")}
+	}
+	return s.panel(r, []string{"origin", "busy_pct"}, 20, func(int) render.Style { return render.Plain })
+}

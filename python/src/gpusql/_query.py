@@ -1,0 +1,95 @@
+from __future__ import annotations
+
+import atexit
+import numbers
+import os
+import threading
+import warnings
+from typing import Any, Union
+
+from ._errors import UnreadWarning
+from ._helper import Gone, Helper, error_of
+
+Value = Union[None, int, float, str, bytes]
+Row = dict[str, Any]
+
+# The variables that a helper reads only at its start.
+_SETTINGS = (b"CUDA_", b"NVIDIA_", b"GPUSQL_", b"LD_")
+
+
+class _Kept:
+    """The helper that answers this process's queries. It keeps the driver started, and leaves when it has been idle."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.helper: Helper | None = None
+        self.settings: object = None
+
+    def ask(self, request: object) -> Any:  # noqa: ANN401
+        settings = (
+            os.stat(".").st_ino,
+            [(name, os.environb[name]) for name in os.environb if name.startswith(_SETTINGS)],
+        )
+        with self.lock:
+            if settings != self.settings:
+                self.close()
+                self.settings = settings
+            while True:
+                fresh = self.helper is None
+                helper = self.helper = self.helper or Helper("queries")
+                try:
+                    return helper.ask(request)
+                except BaseException as error:  # after Ctrl-C too, the answer must not reach the next query
+                    self.close()
+                    if fresh or not isinstance(error, Gone):
+                        raise
+
+    def close(self) -> None:
+        if self.helper:
+            self.helper.close()
+        self.helper = None
+
+
+_kept = _Kept()
+os.register_at_fork(after_in_child=_kept.__init__)  # type: ignore[misc]
+atexit.register(_kept.close)
+
+
+def _encode(name: str, value: object) -> tuple[str, str]:
+    if value is None:
+        return "NULL", ""
+    if isinstance(value, str):
+        return "TEXT", value.encode().hex()
+    if isinstance(value, (bytes, bytearray, memoryview)):
+        return "BLOB", value.hex()
+    if isinstance(value, numbers.Integral):
+        return "INTEGER", str(int(value))
+    if isinstance(value, numbers.Real):
+        return "REAL", repr(float(value))
+    raise TypeError(f"the parameter {name} is a {type(value).__name__}, and not None, a number, a str or bytes")
+
+
+def _rows(request: dict[str, str], params: dict[str, Value]) -> list[Row]:
+    reply = _kept.ask({**request, "params": {name: _encode(name, value) for name, value in params.items()}})
+    for warning in reply["warnings"]:
+        warnings.warn(warning, UnreadWarning, stacklevel=3)
+    if reply["code"]:
+        raise error_of(reply)
+    rows: list[Row] = reply["rows"]
+    return rows
+
+
+def query(sql: str, /, **params: Value) -> list[Row]:
+    """Run SQL, and return the rows of its last statement. Each :name in it takes the parameter of that name.
+
+    >>> gpusql.query("SELECT gpu_index FROM gpu_metrics WHERE temperature_celsius > :limit", limit=80)
+    """
+    return _rows({"sql": sql}, params)
+
+
+def run(name: str, /, **params: Value) -> list[Row]:
+    """Run a built-in query, such as "overview", and return its rows.
+
+    >>> gpusql.run("free-gpus", count=2)
+    """
+    return _rows({"name": name}, params)

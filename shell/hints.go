@@ -1,0 +1,94 @@
+package shell
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/gpusql/gpusql/internal/smi"
+	"github.com/gpusql/gpusql/internal/suggest"
+)
+
+// hint returns advice for one of SQLite's errors, and the word in sql that it is about, if any.
+func (s *Shell) hint(ctx context.Context, message, sql string) (word, hint string) {
+	if name, ok := strings.CutPrefix(message, "ambiguous column name: "); ok {
+		return name, s.ambiguityHint(ctx, name, sql)
+	}
+	if rest, ok := strings.CutPrefix(message, "no such "); ok {
+		return s.unknownNameHint(ctx, rest, sql)
+	}
+	return "", otherDialectHint(sql)
+}
+
+func (s *Shell) ambiguityHint(ctx context.Context, name, sql string) string {
+	var choices []string
+	for _, t := range mentioned(s.tables(ctx), sql, "") {
+		if t.Index(strings.ToLower(name)) < 0 {
+			continue
+		}
+		qualifier := t.Name
+		named := regexp.MustCompile(`(?i)\b((?:gpusql_)?` + regexp.QuoteMeta(t.Name) + `)\b(?:\([^()]*\))?(?:\s+(?:as\s+)?(\w+)|[^.]|$)`)
+		if found := named.FindStringSubmatch(sql); found != nil {
+			if qualifier = found[1]; found[2] != "" && !containsFold(keywords(), found[2]) {
+				qualifier = found[2]
+			}
+		}
+		choices = append(choices, qualifier+"."+name)
+	}
+	if len(choices) < 2 {
+		return "; put its table's name or alias before it"
+	}
+	return "; write " + strings.Join(choices, " or ")
+}
+
+// otherDialectHint knows how other databases are asked for their tables.
+func otherDialectHint(sql string) string {
+	words := strings.Fields(strings.ToLower(strings.TrimRight(strings.TrimSpace(sql), ";")))
+	switch {
+	case len(words) == 0:
+		return ""
+	case len(words) == 1 && strings.HasPrefix(words[0], `\d`), len(words) == 2 && words[0] == "show":
+		return "; .tables lists the tables"
+	case words[0] == "show", words[0] == "describe", words[0] == "desc", words[0] == `\d`:
+		return fmt.Sprintf("; .describe %.60s shows its columns", words[len(words)-1])
+	default:
+		return ""
+	}
+}
+
+// unknownNameHint takes what follows "no such".
+func (s *Shell) unknownNameHint(ctx context.Context, rest, sql string) (unknown, hint string) {
+	kind, unknown, _ := strings.Cut(rest, ": ")
+	if strings.HasPrefix(unknown, `"`) { // SQLite has a hint of its own
+		return "", ""
+	}
+	qualifier, word := "", unknown
+	if dot := strings.LastIndexByte(unknown, '.'); dot >= 0 {
+		qualifier, word = unknown[:dot], unknown[dot+1:]
+	}
+	switch kind {
+	case "table":
+		return word, suggest.Hint(word, tableNames(s.tables(ctx)))
+	case "function":
+		return word, suggest.Hint(word, s.functionNames(ctx))
+	case "column":
+		if f, ok := smi.Find(unknown); ok && qualifier != "" { // such as memory.used
+			return word, "; that is nvidia-smi's name for " + f.Table + "." + f.Column
+		}
+		tables := s.tables(ctx)
+		if hint := suggest.Hint(word, columnNames(mentioned(tables, sql, qualifier))); hint != "" && !strings.EqualFold(hint, suggest.Hint(word, []string{word})) {
+			return word, hint
+		}
+		var owners []string
+		for _, t := range tables {
+			if t.Index(strings.ToLower(word)) >= 0 && len(owners) < 4 {
+				owners = append(owners, t.Name)
+			}
+		}
+		if owners != nil {
+			return word, "; there is one in " + strings.Join(owners, ", ")
+		}
+	}
+	return word, ""
+}
