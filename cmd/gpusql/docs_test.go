@@ -92,3 +92,22 @@ func TestManPageHasEveryFlag(t *testing.T) {
 		})
 	}
 }
+
+// TestTablesExamples runs the queries in the header of each table's file.
+func TestTablesExamples(t *testing.T) {
+	t.Parallel()
+	files, _ := filepath.Glob(testenv.Path("schema/*.go"))
+	var headers strings.Builder
+	for _, file := range files {
+		header, _, _ := strings.Cut(testenv.Read(t, file), "\npackage ")
+		examples := regexp.MustCompile(`(?m)^//\t(.*\n)`).FindAllStringSubmatch(header, -1)
+		for _, example := range examples {
+			headers.WriteString(example[1])
+		}
+	}
+	statements := strings.Count(headers.String(), ";\n")
+	if tables := strings.Count(gpusql(t, nil, "--demo", "SELECT DISTINCT table_name FROM gpu_catalog"), "\n"); statements < tables {
+		t.Errorf("only %d examples for %d tables", statements, tables)
+	}
+	gpusql(t, nil, "--demo", headers.String())
+}

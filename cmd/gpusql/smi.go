@@ -35,7 +35,7 @@ func answerSMI(args []string) error {
 	}
 	sql, err := smi.SQL(fields, processes)
 	if err != nil {
-		return exit.Usage.Errorf("gpusql takes SQL, and not nvidia-smi's flags; %w\n\"gpusql '.find WORD'\" searches the columns.", err)
+		return exit.Usage.Errorf("that is a flag of nvidia-smi; %w\n\"gpusql '.find WORD'\" searches the columns.", err)
 	}
 	if ids != "" {
 		sql += map[bool]string{false: " WHERE ", true: " AND "}[processes] + whichGPUs(ids)
@@ -44,7 +44,7 @@ func answerSMI(args []string) error {
 	if strings.Contains(format, "noheader") {
 		flags += " --no-header"
 	}
-	return exit.Usage.Errorf("gpusql takes SQL, and not nvidia-smi's flags. The same question is:\n  gpusql %s \"%s\"", flags, sql)
+	return exit.Usage.Errorf("that is a flag of nvidia-smi. The same question in SQL is:\n  gpusql %s \"%s\"", flags, sql)
 }
 
 // whichGPUs keeps only what is safe to paste into a shell.

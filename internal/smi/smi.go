@@ -87,5 +87,5 @@ func unknown(name string) error {
 	for _, f := range Fields() {
 		names = append(names, f.Names...)
 	}
-	return fmt.Errorf("gpusql has no column for the field %.60q%s", name, suggest.Hint(name, names))
+	return fmt.Errorf("there is no column for the field %.60q%s", name, suggest.Hint(name, names))
 }

@@ -2,10 +2,13 @@ package bench
 
 import (
 	"fmt"
+	"io"
 	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/creack/pty"
 
 	"github.com/gpusql/gpusql/internal/testenv"
 )
@@ -78,6 +81,10 @@ func BenchmarkUnderLoad(b *testing.B) {
 		loads.Run("training", 12, func() { coreShare(b, gpusql(b, "exec", "sleep", "12").command(), 4*time.Second, 8*time.Second) })
 		report(b, 2, "target")
 	})
+	b.Run("top-cpu", func(b *testing.B) {
+		loads.Run("training", 13, func() { topShare(b) })
+		report(b, 2, "target")
+	})
 }
 
 // coreShare starts a command, and reports the share of a core that it and its worker take once it has settled.
@@ -101,4 +108,17 @@ func coreShare(b *testing.B, command *exec.Cmd, settle, span time.Duration) {
 	before := used()
 	time.Sleep(span)
 	report(b, 100*(used()-before).Seconds()/span.Seconds(), "%-of-a-core")
+}
+
+// topShare measures top on a terminal, over a span that holds one round of the health rules.
+func topShare(b *testing.B) {
+	screen, terminal, err := pty.Open()
+	testenv.Must(b, err)
+	defer screen.Close()
+	defer terminal.Close()
+	testenv.Must(b, pty.Setsize(screen, &pty.Winsize{Cols: 120, Rows: 40}))
+	go func() { _, _ = io.Copy(io.Discard, screen) }()
+	command := gpusql(b, "top").with("TERM=xterm").command()
+	command.Stdin, command.Stdout = terminal, terminal
+	coreShare(b, command, 3*time.Second, 10*time.Second)
 }

@@ -37,6 +37,7 @@ func (r result) value(row int, column string) table.Value {
 type frame struct {
 	at                        time.Time
 	origin                    string // the host, and what stands in for it
+	clock                     string // when the values were read
 	gpus, problems, processes result
 	// warnings tell of what could not be read, and err why nothing could.
 	warnings []string
@@ -103,9 +104,10 @@ func (s *sampler) sample(ctx context.Context, cells int) (f frame) {
 	s.ctx, s.reading = gap.Collect(series.With(ctx, &s.readings), &s.gaps), s.Source.Read()
 	defer s.reading.Close()
 	f.at = time.Now()
+	f.clock = f.at.Format(time.TimeOnly)
 	if f.err = s.fill(ctx, &f, cells); f.err != nil {
 		s.healthRead = time.Time{}
-		return frame{at: f.at, origin: f.origin, err: f.err}
+		return frame{at: f.at, origin: f.origin, clock: f.clock, err: f.err}
 	}
 	// A GPU that is not sound says so in its own row.
 	gaps := slices.DeleteFunc(s.gaps, func(g gap.Gap) bool {
@@ -118,11 +120,19 @@ func (s *sampler) sample(ctx context.Context, cells int) (f frame) {
 }
 
 func (s *sampler) fill(ctx context.Context, f *frame, cells int) error {
-	origin, err := s.conn.Query(ctx, "SELECT host || iif(source = 'live', '', ' (' || source || ')'), source = 'live' FROM gpu_driver")
+	about, err := s.conn.Query(ctx, `SELECT host, source,
+		iif(source = 'snapshot', (SELECT strftime('%Y-%m-%d %H:%M:%SZ', max(read_at)) FROM gpu_metrics), NULL) FROM gpu_driver`)
 	if err != nil {
 		return err
 	}
-	f.origin = origin[0][0].String()
+	host, source, recorded := about[0][0].String(), about[0][1].String(), about[0][2].String()
+	f.origin = host
+	if source != "live" {
+		f.origin += " (" + source + ")"
+	}
+	if source == "snapshot" {
+		f.clock = recorded
+	}
 	past, _ := json.Marshal(s.history.buckets(f.at, cells-1)) // numbers always encode
 	params := shell.Params{"history": table.TextValue(string(past))}
 	for i, into := range []*result{&f.gpus, &f.problems, &f.processes} {
@@ -130,7 +140,7 @@ func (s *sampler) fill(ctx context.Context, f *frame, cells int) error {
 			return err
 		}
 	}
-	if live := origin[0][1].Int() == 1; live { // a snapshot has no past
+	if source == "live" { // a snapshot has no past
 		s.history.add(f.at, f.gpus)
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gpusql/gpusql/internal/render"
 	"github.com/gpusql/gpusql/schema/table"
@@ -60,12 +59,23 @@ func (s screen) layOut(f frame) []string {
 func (s screen) title(f frame) string {
 	left, right := "gpusql top", "q quits"
 	if !f.at.IsZero() {
-		left, right = left+"  "+f.origin, f.at.Format(time.TimeOnly)+"  "+right
+		left, right = left+"  "+f.origin, f.clock+"  "+right
 	}
-	if count := len(f.gpus.rows); count > 1 {
-		left += fmt.Sprintf("  %d GPUs", count)
+	if len(f.gpus.rows) > 0 {
+		left += "  " + models(f.gpus)
 	}
 	return s.line(render.Cyan, "%s %s", render.Fit(render.Printable(left), s.Width-len(right)-1), right)
+}
+
+// models counts the GPUs for the title, since a narrow screen has no room for their names below.
+func models(gpus result) string {
+	name := gpus.value(0, "name")
+	for row := range gpus.rows {
+		if gpus.value(row, "name") != name || name.Type() == table.Null {
+			return fmt.Sprintf("%d GPUs", len(gpus.rows))
+		}
+	}
+	return fmt.Sprintf("%d × %s", len(gpus.rows), name)
 }
 
 // cut keeps as many lines as fit, and says how many more there are.
