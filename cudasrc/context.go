@@ -145,7 +145,8 @@ func (d Device) changePeerAccess(peer Device, call string, unchanged Code, invok
 			return err
 		}
 		err = d.driver.call(call, func(f unsafe.Pointer) C.int { return invoke(f, context) })
-		if already = errors.Is(err, unchanged); already {
+		already = errors.Is(err, unchanged)
+		if already {
 			return nil
 		}
 		return err

@@ -134,7 +134,8 @@ func TestContextsFollowGoroutinesAcrossThreads(t *testing.T) {
 				runtime.Gosched()
 				current, _ := driver.Current()
 				free, _, err := d.MemoryInfo() // the fake's last digit is the device
-				if err = errors.Join(err, d.Synchronize()); round == i {
+				err = errors.Join(err, d.Synchronize())
+				if round == i {
 					err = errors.Join(err, d.Reset())
 				}
 				if err != nil || int(free%10) != d.Ordinal() || current.Ordinal() != 2 {
@@ -189,7 +190,8 @@ func TestIdsMatchTheHeaders(t *testing.T) {
 	checked := 0
 	for _, match := range regexp.MustCompile(`(?m)^\s+(CU_DEVICE_ATTRIBUTE_\w+|cudaDevAttr\w+)\s*=\s*(\d+)`).FindAllStringSubmatch(headers, -1) {
 		if a, ok := cudasrc.LookupAttribute(match[1]); ok {
-			if checked++; strconv.Itoa(int(a)) != match[2] {
+			checked++
+			if strconv.Itoa(int(a)) != match[2] {
 				t.Errorf("%s is %s, not %d", match[1], match[2], a)
 			}
 		}

@@ -79,7 +79,8 @@ func activityColumns() column.List[activity.Activity] {
 		mean("throttled_percent", "percent", "Share of the time in which power or heat held the clock down.", nvml.ThrottledPercent),
 		column.Text("limited_by", "What held the GPU back: idle, host, small_kernels, tensor, fp64, fp32, fp16, memory, pcie, nvlink "+
 			"or mixed, by [these thresholds](activity.md#what-limits-a-gpu). It needs the counters.", row.Limit).With(table.Volatile),
-		column.Real("seconds", "s", "Argument 1, optional: the window to wait for, from 0.1 to 60. It is 0.2 if not given.",
+		column.Real("seconds", "s", "Argument 1, optional: the window to wait for, from 0.1 to 60. It is 0.2 if not given. "+
+			"A snapshot or a demo ignores it, and gives the window that it recorded.",
 			func(row) (float64, error) { return 0, column.ErrUnknown }).With(table.Argument|table.Hidden),
 	)
 }

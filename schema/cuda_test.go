@@ -145,7 +145,8 @@ func TestMIG(t *testing.T) {
 
 	m.Become("h100")
 	m.Calls()
-	if scan(t, played(), "devices", "uuid gpu_uuid"); contains(m.Calls(), "nvml") {
+	scan(t, played(), "devices", "uuid gpu_uuid")
+	if contains(m.Calls(), "nvml") {
 		t.Error("NVML was asked about a whole GPU's UUID")
 	}
 }

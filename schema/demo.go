@@ -34,7 +34,7 @@ func Demo(name string) (table.Source, error) {
 	return &replay{origin: origin, host: "demo-" + machine, load: func(t table.Table) (snapshot.Recording, error) {
 		text, err := demoFiles.ReadFile("demo/" + machine + "/" + t.Name + ".tsv")
 		if err != nil {
-			return snapshot.Recording{}, errNotRecorded
+			return snapshot.Recording{}, snapshot.ErrNotRecorded
 		}
 		rows, err := parseDemo(t, string(text))
 		return snapshot.Recording{Rows: rows}, err

@@ -155,7 +155,8 @@ func (r *liveReading) nvmlState() libraryState {
 		if err != nil {
 			return s, err
 		}
-		if s.path = library.Path(); startErr != nil {
+		s.path = library.Path()
+		if startErr != nil {
 			return s, nil
 		}
 		s.version, err = library.DriverVersion()

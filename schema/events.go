@@ -64,6 +64,7 @@ func eventsTable() definition {
 			f.lacking = []lack{{err: err, misleading: true}}
 		}
 		f.rows = cs.Rows(rows, 0, request, nil)
+		f.lacking = append(f.lacking, r.unidentified(request, len(rows))...)
 		return f, nil
 	}
 	t := cs.Table("gpu_events", table.Recorded|table.Private,

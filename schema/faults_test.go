@@ -36,7 +36,7 @@ func TestEveryCallFails(t *testing.T) {
 		machine string
 		rules   []string
 		calls   string
-		needs   table.Tag
+		needs   table.TableTrait
 		codes   []int // not offered, no permission, about the GPU, unknown
 	}{
 		{"node", small, `^nvmlDeviceGet\w+ 1\b`, table.NeedsNVML, []int{3, 4, 15, 16, 999}},
@@ -60,13 +60,14 @@ func TestEveryCallFails(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d outcomes", outcomes); outcomes < 400 {
+	t.Logf("%d outcomes", outcomes)
+	if outcomes < 400 {
 		t.Error("too few calls were seen")
 	}
 }
 
 // record reads all of a library's tables in one reading.
-func record(t *testing.T, needs table.Tag) map[string]snapshot.Recording {
+func record(t *testing.T, needs table.TableTrait) map[string]snapshot.Recording {
 	tables := slices.DeleteFunc(snapshot.Usual(declared().schema), func(t table.Table) bool { return !t.Is(needs) })
 	source := played(func(l *live) { l.now = func() time.Time { return demoTime } })
 	s, err := snapshot.Take(t.Context(), source, tables, false)

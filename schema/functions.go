@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/interval"
 	"github.com/gpusql/gpusql/internal/size"
 	"github.com/gpusql/gpusql/internal/suggest"
@@ -41,7 +42,8 @@ func functions() []function {
 		}, gpuUnread},
 		constant("format_bytes", "A size in binary units, such as 79.2 GiB.", formatBytes, "n"),
 		constant("parse_bytes", "The bytes in a size such as '20GiB' or '500MB'. A bare G is GiB.", parseBytes, "size"),
-		constant("ago", "The time that long ago, such as ago('90m') or ago('7d'), spelt as gpusql's times are so that it compares with them.",
+		constant("ago", "The time that long ago, such as ago('90m') or ago('7d'), spelt as gpusql's times are so that it compares with them. "+
+			"It moves with the clock, so never put it in an index.",
 			ago, "duration"),
 		constant("version_compare", "-1, 0 or 1 as version a is older than, the same as or newer than b, part by part. Quote them: 535.10 as a number is 535.1.", versionCompare, "a", "b"),
 		constant("gpusql_version", "gpusql's own version.", func([]table.Value) (table.Value, error) { return table.TextValue(version.Number), nil }),
@@ -115,6 +117,9 @@ func parseBytes(args []table.Value) (table.Value, error) {
 
 // ago counts as constant since it needs no machine. SQLite still calls it anew in each run of a statement.
 func ago(args []table.Value) (table.Value, error) {
+	if n, bare := number(args[0]); bare && n != 0 {
+		return table.Value{}, fmt.Errorf("ago: %.40s needs a unit, as in '7d' or '90m'", args[0])
+	}
 	var d interval.Duration
 	if err := d.Set(args[0].String()); err != nil {
 		return table.Value{}, fmt.Errorf("ago: %.200w", err)
@@ -142,4 +147,21 @@ func versionCompare(args []table.Value) (table.Value, error) {
 		}
 	}
 	return table.IntValue(0), nil
+}
+
+// gpuUnread is the function gpu_unread. Unlike gpu_null_reasons it needs only the list itself, also in a snapshot.
+func gpuUnread(ctx context.Context, r *reading, args []table.Value) (table.Value, error) {
+	def := r.tables[strings.ToLower(args[0].String())]
+	index, ok := wholeNumber(args[1])
+	if def.shape != listPerGPU && def.shape != rowPerPair || !ok {
+		return table.Value{}, fmt.Errorf("gpu_unread takes one of NVML's lists and a gpu_index, as in %s",
+			"gpu_unread('gpu_processes', 0)")
+	}
+	var gaps []gap.Gap
+	key := table.Constraint{Column: numberColumn, Value: table.IntValue(index)}
+	_, err := r.Scan(gap.Collect(ctx, &gaps), table.Request{Table: def.Name, Equal: []table.Constraint{key}})
+	if len(gaps) > 0 { // its own, or in a table of pairs those of its peers
+		return table.TextValue(gaps[0].Reason), nil
+	}
+	return table.Value{}, err
 }

@@ -274,7 +274,7 @@ func TestUnreadableHostIsSkippedAndIsNoProblem(t *testing.T) {
 	}
 	for _, name := range []string{"gpu_events", "gpu_pci_links"} {
 		_, err := try(t, source, name, "*")
-		if _, driver := errors.AsType[*table.DriverError](err); err == nil || driver || source.(*live).Spent() {
+		if _, driver := errors.AsType[*table.DriverError](err); err == nil || driver || source.(*live).NeedsRestart() {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

@@ -26,7 +26,8 @@ func request(t testing.TB, name string, columns ...string) (table.Request, []int
 		}
 	}
 	for _, column := range columns {
-		if positions = append(positions, def.Index(column)); def.Index(column) < 0 {
+		positions = append(positions, def.Index(column))
+		if def.Index(column) < 0 {
 			t.Fatalf("%s has no column %s", name, column)
 		}
 	}
@@ -49,7 +50,8 @@ func try(t testing.TB, source table.Source, name, columns string) ([]string, err
 	for _, row := range rows {
 		var cells []string
 		for _, i := range positions {
-			if cells = append(cells, row.Values[i].String()); row.Values[i].Type() == table.Null {
+			cells = append(cells, row.Values[i].String())
+			if row.Values[i].Type() == table.Null {
 				cells[len(cells)-1] = "NULL"
 			}
 		}

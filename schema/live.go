@@ -59,16 +59,16 @@ type live struct {
 	hostname func() (string, error)
 	userName func(uid string) string
 
-	spent    atomic.Bool // see Spent
-	usedCUDA atomic.Bool // see UsedCUDA
-	worked   atomic.Bool // NVML's GPUs have answered some reading without a fault
+	needsRestart atomic.Bool // see NeedsRestart
+	usedCUDA     atomic.Bool // see UsedCUDA
+	worked       atomic.Bool // NVML's GPUs have answered some reading without a fault
 }
 
 func (*live) Schema() table.Schema { return declared().schema }
 
-// Spent tells a worker that a driver has failed or hung in this process, and
+// NeedsRestart tells a worker that a driver has failed or hung in this process, and
 // that only a new process can be trusted to try again.
-func (l *live) Spent() bool { return l.spent.Load() }
+func (l *live) NeedsRestart() bool { return l.needsRestart.Load() }
 
 // UsedCUDA tells a worker that it holds CUDA's list of devices, which grows stale.
 func (l *live) UsedCUDA() bool { return l.usedCUDA.Load() }

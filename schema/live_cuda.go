@@ -34,7 +34,7 @@ func (f *findings) noteOn(d *cuda.Device) func(name string, err error) {
 // failure returns the first of a device's calls that failed outright, or nil.
 func (f findings) failure() error {
 	for _, l := range f.lacking {
-		if !errors.Is(l.err, plausible.ErrImpossible) {
+		if _, ofNVML := errors.AsType[nvmlFailure](l.err); !ofNVML && !errors.Is(l.err, plausible.ErrImpossible) {
 			return l.err
 		}
 	}
@@ -62,7 +62,7 @@ func eachDevice(fromNVML table.ColumnSet, rowsOf func(deviceRow, table.Request) 
 		if found.failure() == nil {
 			return found, nil
 		}
-		r.spent.Store(true)
+		r.needsRestart.Store(true)
 		if slices.ContainsFunc(read(all, table.Request{Columns: request.Columns}), func(f findings) bool { return f.failure() == nil }) {
 			return found, nil
 		}

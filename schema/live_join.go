@@ -1,19 +1,41 @@
 package schema
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/gpusql/gpusql/internal/lazy"
 	"github.com/gpusql/gpusql/schema/internal/column"
+	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/internal/verdict"
+	"github.com/gpusql/gpusql/schema/table"
 )
 
 // CUDA's tables and the host's take a few values from NVML. Whatever goes wrong there is NULL
-// here, and in good time before the scan's own deadline.
+// here, with a gap if NVML has failed, and in good time before the scan's own deadline.
+
+// nameless stands for the UUID of a GPU that does not tell one.
+const nameless = "?"
 
 // identify returns NVML's GPUs by their UUIDs and by their PCI addresses.
 func (r *liveReading) identify() map[string]*verdict.GPU {
-	known, _ := r.identities.Get(func() (map[string]*verdict.GPU, error) {
+	known, _ := r.tryToIdentify()
+	return known
+}
+
+// unidentified is the gap of one of the host's tables whose gpu_index is NULL since NVML has failed. A machine without NVML has none.
+func (r *liveReading) unidentified(request table.Request, rows int) []lack {
+	if rows == 0 || !request.Columns.Has(numberColumn) {
+		return nil
+	}
+	if _, err := r.tryToIdentify(); err != nil && !notFound(err) {
+		return []lack{{column: "gpu_index", err: err, misleading: true}}
+	}
+	return nil
+}
+
+func (r *liveReading) tryToIdentify() (map[string]*verdict.GPU, error) {
+	return r.identities.Get(func() (map[string]*verdict.GPU, error) {
 		patience, cancel := context.WithTimeout(context.Background(), r.clock.Left()/2)
 		defer cancel()
 		m, err := lazy.Await(patience, r.gpus)
@@ -24,14 +46,13 @@ func (r *liveReading) identify() map[string]*verdict.GPU {
 		for i, names := range verdict.Each(m.GPUs, func(g *verdict.GPU) [2]string {
 			uuid, _ := g.KnownUUID()
 			address, _ := g.KnownAddress()
-			return [2]string{uuid, address}
+			return [2]string{cmp.Or(uuid, nameless), address}
 		}) {
 			known[names[0]], known[names[1]] = m.GPUs[i], m.GPUs[i]
 		}
 		delete(known, "")
 		return known, nil
 	})
-	return known
 }
 
 // physical finds the device's GPU: by UUID, or for a MIG slice by PCI address.
@@ -44,8 +65,15 @@ func (d deviceRow) physical() (*verdict.GPU, error) {
 	if err != nil {
 		return nil, err
 	}
-	if g := d.reading.identify()[name]; g != nil {
+	known, err := d.reading.tryToIdentify()
+	if g := known[name]; g != nil {
 		return g, nil
+	}
+	if g := known[nameless]; g != nil { // which may be this device's
+		_, err = g.UUID()
+	}
+	if nvml.Failed(err) && !notFound(err) {
+		return nil, nvmlFailure{err}
 	}
 	return nil, column.ErrUnknown
 }
@@ -56,8 +84,18 @@ func askNVML[T any](d deviceRow, question func(*verdict.GPU) (T, error)) (answer
 	if err != nil {
 		return answer, err
 	}
-	if answer, err = question(g); err != nil {
+	answer, err = question(g)
+	switch {
+	case err == nil:
+		return answer, nil
+	case nvml.Failed(err) && !column.Absent(err):
+		return answer, nvmlFailure{err}
+	default:
 		return answer, column.ErrUnknown
 	}
-	return answer, nil
 }
+
+// nvmlFailure leaves a gap in one of CUDA's tables, but is no failure of CUDA's.
+type nvmlFailure struct{ error }
+
+func (f nvmlFailure) Unwrap() error { return f.error }

@@ -37,7 +37,7 @@ func (r *liveReading) driverError(name library, err error) error {
 	if notFound(err) {
 		return &table.DriverError{Err: explainMissing(name, err)}
 	}
-	r.spent.Store(true)
+	r.needsRestart.Store(true)
 	if errors.Is(err, watchdog.ErrTimeout) {
 		err = reworded{err, fmt.Sprintf("%s did not answer within the deadline of %v: the driver is hung (look for Xid in dmesg), "+
 			"or slow to start (raise --driver-timeout, GPUSQL_DRIVER_TIMEOUT)", name, r.clock.Length().Round(10*time.Millisecond))}
@@ -95,7 +95,7 @@ func (r *liveReading) gpus() (*verdict.Machine, error) {
 		for i, g := range gpus {
 			gpus[i] = g.Observed(func(err error) {
 				if nvml.SpeaksOfGPU(err) {
-					r.spent.Store(true)
+					r.needsRestart.Store(true)
 				}
 			})
 		}
@@ -127,7 +127,7 @@ func (r *liveReading) checkDriver(def definition) error {
 	}
 	gone := m.Gone()
 	if gone != nil {
-		r.spent.Store(true)
+		r.needsRestart.Store(true)
 	}
 	if gone != nil && (r.workedBefore || def.shape == listPerGPU || def.shape == rowPerPair) {
 		return &table.DriverError{Err: gone}

@@ -12,10 +12,6 @@
 package schema
 
 import (
-	"context"
-	"fmt"
-
-	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/table"
@@ -66,23 +62,4 @@ func nullReasonsTable() definition {
 	t := cs.Table("gpu_null_reasons", table.NeedsNVML|table.Recorded,
 		"A row per NULL in gpus, gpu_metrics and gpu_activity, and per thing that NVML's lists lack, with its cause.")
 	return definition{Table: t, live: scan}
-}
-
-// gpuUnread is the function gpu_unread. Unlike gpu_null_reasons it needs only the list itself, also in a snapshot.
-func gpuUnread(ctx context.Context, r *reading, args []table.Value) (table.Value, error) {
-	def := r.tables[args[0].String()]
-	index, ok := wholeNumber(args[1])
-	if def.shape != listPerGPU && def.shape != rowPerPair || !ok {
-		return table.Value{}, fmt.Errorf("gpu_unread takes one of NVML's lists and a gpu_index, as in %s",
-			"gpu_unread('gpu_processes', 0)")
-	}
-	var gaps []gap.Gap
-	key := table.Constraint{Column: numberColumn, Value: table.IntValue(index)}
-	_, err := r.Scan(gap.Collect(ctx, &gaps), table.Request{Table: def.Name, Equal: []table.Constraint{key}})
-	for _, g := range gaps {
-		if g.Index == index {
-			return table.TextValue(g.Reason), nil
-		}
-	}
-	return table.Value{}, err
 }

@@ -16,7 +16,12 @@ import (
 
 // limitsOf finds what gpu_occupancy's first argument names: a device, a capability or a model.
 func limitsOf(ctx context.Context, r *reading, target table.Value) (multiprocessorLimits, error) {
-	if ordinal, ok := wholeNumber(target); ok && ordinal >= 0 {
+	const oldestCapability = 5
+	if target.Type() == table.Real && target.Real() >= oldestCapability { // compute_capability 7.0 is not device 7
+		return multiprocessorLimits{}, fmt.Errorf(
+			"gpu_occupancy: write 'sm_%.0f' for capability %s, or an integer for a device", 10*target.Real(), target)
+	}
+	if ordinal, ok := wholeNumber(target); ok && ordinal >= 0 && !isModelNumber(target) {
 		return r.limits.At(ordinal).Get(func() (multiprocessorLimits, error) { return readLimits(ctx, r, ordinal) })
 	}
 	c, err := namedCapability(target)
@@ -32,6 +37,11 @@ func limitsOf(ctx context.Context, r *reading, target table.Value) (multiprocess
 		registersPerBlock: l.RegistersPerBlock, registers: l.Registers,
 		sharedPerBlock: 48 << 10, sharedOptin: l.SharedPerBlockOptin, sharedReserved: l.SharedReserved, shared: l.Shared,
 	}, nil
+}
+
+// isModelNumber holds for text such as '4090', which is too high for any device.
+func isModelNumber(target table.Value) bool {
+	return target.Type() == table.Text && len(strings.TrimLeft(strings.TrimSpace(target.String()), "0")) >= len("4090")
 }
 
 // namedCapability reads sm_90 as nvcc takes it, or whole words of a model's name. Those may

@@ -62,7 +62,7 @@ func pciLinksTable() definition {
 				rows = append(rows, pciLinkRow{link, &bus.GPUs[i], hop, r})
 			}
 		}
-		return findings{rows: cs.Rows(rows, 0, request, nil)}, err
+		return findings{cs.Rows(rows, 0, request, nil), r.unidentified(request, len(rows))}, err
 	}
 	t := cs.Table("gpu_pci_links", table.Recorded|table.Compared,
 		"A row per PCIe link from each GPU on the bus up to the root. It needs no driver.")

@@ -91,7 +91,7 @@ func TestEarlyListsAreCurrent(t *testing.T) {
 	}
 	files, _ := filepath.Glob(testenv.Path("shell/queries/*.sql"))
 	for _, file := range files {
-		var needs table.Tag
+		var needs table.TableTrait
 		for _, name := range regexp.MustCompile(`gpusql_(\w+)`).FindAllStringSubmatch(testenv.Read(t, file), -1) {
 			needs |= declared().tables[name[1]].Traits & (table.NeedsCUDA | table.NeedsNVML)
 		}

@@ -3,7 +3,6 @@ package schema
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -30,11 +29,9 @@ func Replay(s *snapshot.Snapshot) table.Source {
 		if recording, ok := s.Tables[t.Name]; ok {
 			return recording, nil
 		}
-		return snapshot.Recording{}, errNotRecorded
+		return snapshot.Recording{}, snapshot.ErrNotRecorded
 	}}
 }
-
-var errNotRecorded = errors.New("was not recorded in this snapshot")
 
 // replay plays recorded rows as if they were the machine.
 type replay struct {

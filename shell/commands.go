@@ -34,7 +34,7 @@ func dotCommands() []dotCommand {
 		{".find", "WORD...", "Search columns, also by nvidia-smi's names", 1, -1, (*Shell).find},
 		{".headers", "on|off", "Show or hide column names", 1, 1, toggle(func(s *Shell, on bool) { s.out.settings.Header = &on })},
 		{".help", "", "Show this list", 0, -1, (*Shell).help},
-		{".mode", "[FORMAT]", "table, list, line, csv, tsv, json, jsonl, markdown", 0, 1, (*Shell).mode},
+		{".mode", "[FORMAT]", strings.Join(render.Formats(), ", "), 0, 1, (*Shell).mode},
 		{".nullvalue", "TEXT", "Show NULL as TEXT", 1, 1, (*Shell).nullValue},
 		{".once", "FILE", "Send the next result to FILE", 1, 1, (*Shell).once},
 		{".open", "[--readonly] [FILE]", "Work in another database", 0, 2, (*Shell).reopen},
@@ -58,13 +58,16 @@ func commandNames() (names []string) {
 	return names
 }
 
+// shortForms begin the names of several commands, and mean one of them.
+var shortForms = map[string]string{".e": ".exit", ".p": ".param", ".pa": ".param"}
+
 var errArguments = errors.New("wrong arguments")
 
 func (s *Shell) command(ctx context.Context, line string) error {
 	c := parseCall(line)
 	matches := slices.DeleteFunc(dotCommands(), func(d dotCommand) bool { return !strings.HasPrefix(d.name, c.name) })
-	if len(matches) > 1 { // these two came later, and must not spoil the short forms .e and .p
-		matches = slices.DeleteFunc(matches, func(d dotCommand) bool { return d.name == ".edit" || d.name == ".pager" })
+	if meant, ok := shortForms[c.name]; ok {
+		matches = slices.DeleteFunc(matches, func(d dotCommand) bool { return d.name != meant })
 	}
 	if len(matches) != 1 {
 		return fmt.Errorf("unknown command %.40s%s (.help lists them)", c.name, suggest.Hint(c.name, commandNames()))

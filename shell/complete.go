@@ -18,8 +18,8 @@ import (
 // that is already typed. before and after are the statement on each side of it.
 func (s *Shell) completions(ctx context.Context, before, after string) (endings []string, typed string) {
 	command := strings.HasPrefix(strings.TrimLeft(before, blanks), ".")
-	if c := parseCall(strings.TrimLeft(before, blanks)); strings.ContainsAny(strings.TrimLeft(before, blanks), blanks) &&
-		slices.Contains([]string{".edit", ".once", ".open", ".output", ".read"}, c.name) {
+	line := strings.TrimLeft(before, blanks)
+	if strings.ContainsAny(line, blanks) && strings.Contains(usageOf(parseCall(line).name), "FILE") {
 		return fileCompletions(before)
 	}
 	head := strings.TrimRightFunc(before, func(r rune) bool { return wordRune(r) || command && (r == '.' || r == '-') })
@@ -39,17 +39,27 @@ func (s *Shell) completions(ctx context.Context, before, after string) (endings 
 	return slices.Compact(endings), typed
 }
 
+// usageOf returns a dot command's arguments as .help shows them, which also says what completes them.
+func usageOf(command string) string {
+	for _, d := range dotCommands() {
+		if d.name == command {
+			return d.usage
+		}
+	}
+	return ""
+}
+
 func (s *Shell) commandCandidates(ctx context.Context, command string) []string {
-	switch command {
-	case "":
+	switch usage := usageOf(command); {
+	case command == "":
 		return commandNames()
-	case ".describe", ".schema", ".tables":
+	case strings.Contains(usage, "TABLE"), command == ".tables":
 		return tableNames(s.tables(ctx))
-	case ".mode":
+	case usage == "[FORMAT]":
 		return render.Formats()
-	case ".run":
+	case command == ".run":
 		return queryNames()
-	case ".bars", ".headers", ".pager", ".timer":
+	case usage == "on|off":
 		return []string{"on", "off"}
 	}
 	var settings []string

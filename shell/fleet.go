@@ -23,11 +23,15 @@ type hostInTurn struct{ table.Source }
 
 // need works out which tables each host must send for a statement, from the program that SQLite has
 // made of it. There each scan of ours carries its plan, which has the columns second and the table last.
-func (s *Shell) need(ctx context.Context, sql string) (need fleet.Need) {
+// creates is set if the statement makes a table.
+func (s *Shell) need(ctx context.Context, sql string) (need fleet.Need, creates bool) {
 	const opcode, operand = 1, 5
 	program, _ := s.conn.Query(ctx, "EXPLAIN "+sql) // an EXPLAIN cannot be explained, and reads nothing
 	columns := map[string]table.ColumnSet{}
-	var functions []string
+	var functions, texts []string // any of the texts may be a table's name for gpu_unread
+	for _, value := range s.params {
+		texts = append(texts, value.String())
+	}
 	for _, step := range program {
 		switch words := strings.Fields(step[operand].String()); {
 		case step[opcode].String() == "VFilter" && len(words) > 2:
@@ -36,6 +40,10 @@ func (s *Shell) need(ctx context.Context, sql string) (need fleet.Need) {
 		case step[opcode].String() == "Function":
 			name, _, _ := strings.Cut(strings.TrimPrefix(step[operand].String(), wire.Prefix), "(")
 			functions = append(functions, name)
+		case step[opcode].String() == "String8":
+			texts = append(texts, step[operand].String())
+		case step[opcode].String() == "CreateBtree":
+			creates = true
 		}
 	}
 	if _, ok := columns["gpu_occupancy"]; ok || slices.Contains(functions, "gpu_attribute") {
@@ -43,22 +51,25 @@ func (s *Shell) need(ctx context.Context, sql string) (need fleet.Need) {
 	}
 	for _, t := range snapshot.Recordable(s.config.Schema) {
 		set, scanned := columns[t.Name]
-		if scanned || slices.Contains(functions, "gpu_unread") && strings.Contains(sql, "'"+t.Name+"'") {
+		if scanned || slices.Contains(functions, "gpu_unread") && containsFold(texts, t.Name) {
 			need.Tables, need.Secrets = append(need.Tables, t.Name), need.Secrets || set&t.With(table.Secret) != 0
 		}
 	}
-	return need
+	return need, creates
 }
 
 // onEachHost runs a statement once for each host, and gives one result with the host in front.
 // A host that fails is named, and the others go on.
 func (s *Shell) onEachHost(ctx context.Context, stmt *sqlite.Stmt, sql string) error {
-	need, result := s.need(ctx, sql), &pendingResult{shell: s}
+	need, creates := s.need(ctx, sql)
+	result := &pendingResult{shell: s, columns: stmt.Columns()}
 	switch {
-	case len(stmt.Columns()) > 0:
-		result.columns = append([]string{"host"}, stmt.Columns()...)
-	case need.Tables == nil: // such as CREATE TABLE
-		return stmt.Run(ctx, result.row)
+	case creates && need.Tables != nil:
+		return errors.New("CREATE TABLE AS would keep only the first host's rows: create the table, and then use INSERT with SELECT")
+	case need.Tables == nil && (len(result.columns) == 0 || !stmt.ReadOnly()): // it is about the user's own tables
+		return result.finish(stmt.Run(ctx, result.row))
+	case len(result.columns) > 0:
+		result.columns = append([]string{"host"}, result.columns...)
 	}
 	nobody := s.host.Source
 	defer func() { s.host.Source = nobody }()

@@ -30,7 +30,8 @@ func (s *Shell) ambiguityHint(ctx context.Context, name, sql string) string {
 		qualifier := t.Name
 		named := regexp.MustCompile(`(?i)\b((?:gpusql_)?` + regexp.QuoteMeta(t.Name) + `)\b(?:\([^()]*\))?(?:\s+(?:as\s+)?(\w+)|[^.]|$)`)
 		if found := named.FindStringSubmatch(sql); found != nil {
-			if qualifier = found[1]; found[2] != "" && !containsFold(keywords(), found[2]) {
+			qualifier = found[1]
+			if found[2] != "" && !containsFold(keywords(), found[2]) {
 				qualifier = found[2]
 			}
 		}

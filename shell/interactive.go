@@ -134,7 +134,8 @@ func (t *session) enter(line string) bool {
 	if t.typed == "" && strings.HasPrefix(line, `\`) { // psql's commands have no semicolon, and their error has a hint
 		items, t.splitter = t.splitter.Finish(), script.Splitter{}
 	}
-	if t.typed += line + "\n"; err != nil || !t.splitter.Pending() {
+	t.typed += line + "\n"
+	if err != nil || !t.splitter.Pending() {
 		t.remember(strings.TrimSpace(t.typed))
 		t.splitter, t.typed = script.Splitter{}, ""
 	}
@@ -149,7 +150,8 @@ func (t *session) carryOut(items []script.Item, err error) bool {
 		ctx, stop = signal.NotifyContext(ctx, os.Interrupt)
 		defer stop()
 	}
-	switch err = errors.Join(t.execute(ctx, "", items), err); {
+	err = errors.Join(t.execute(ctx, "", items), err)
+	switch {
 	case errors.Is(err, errQuit):
 		return false
 	case ctx.Err() != nil:

@@ -20,7 +20,8 @@ type Params map[string]table.Value
 // Set implements pflag.Value, for NAME=VALUE.
 func (p Params) Set(setting string) error {
 	name, value, ok := strings.Cut(setting, "=")
-	if name = paramName(name); !ok || name == "" {
+	name = paramName(name)
+	if !ok || name == "" {
 		return errors.New("give NAME=VALUE")
 	}
 	p[name] = paramValue(value)
@@ -75,7 +76,8 @@ func (s *Shell) param(_ context.Context, c call) error {
 		name = paramName(c.args[1])
 	}
 	if len(c.args) > 2 {
-		if value = paramValue(c.args[2]); c.quoted[2] {
+		value = paramValue(c.args[2])
+		if c.quoted[2] {
 			value = table.TextValue(c.args[2])
 		}
 	}

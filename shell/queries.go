@@ -39,7 +39,8 @@ func (q Query) defaults() Params {
 	defaults := Params{}
 	for line := range strings.Lines(q.SQL) {
 		if c := parseCall(strings.TrimSpace(line)); c.name == ".param" {
-			if defaults[c.args[1]] = (table.Value{}); len(c.args) > 2 {
+			defaults[c.args[1]] = (table.Value{})
+			if len(c.args) > 2 {
 				defaults[c.args[1]] = paramValue(c.args[2])
 			}
 		}

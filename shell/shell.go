@@ -45,10 +45,10 @@ type Config struct {
 	// empty, it is table on a terminal and list elsewhere.
 	Format string
 
-	// Schema and Attach stand in for Source, and Render has the finer settings of
-	// the output. Their types are internal, so only gpusql's commands set them.
+	// Schema and Attach stand in for Source. Attach's type is internal, so another module sets Source instead.
 	Schema table.Schema
 	Attach func(*sqlite.Conn) error
+	// Render has the finer settings of the output. Its type is internal, so only gpusql's commands set it.
 	Render render.Options
 	// Fleet, which is internal too, makes each statement run once for each of many hosts.
 	Fleet fleet.Fleet

@@ -54,7 +54,8 @@ func TestReadyRowsAreWrittenAtOnce(t *testing.T) {
 			go io.Copy(io.Discard, reader) //nolint:errcheck // it only drains
 		}()
 		err := open(t, shell.Config{Output: writer, Format: format}).Run(ctx, shell.Script{Text: endless})
-		if _ = writer.Close(); !errors.Is(err, context.Canceled) {
+		_ = writer.Close()
+		if !errors.Is(err, context.Canceled) {
 			t.Errorf("%s: %v", format, err)
 		}
 	}

@@ -72,11 +72,21 @@ static int disconnect(sqlite3_vtab *t) {
 
 static uint64_t only(int column) { return (uint64_t)1 << (column < OWN_BITS ? column : OWN_BITS); }
 
+enum {
+  FIRST_WITH_VTAB_IN = 3038000, // of SQLite's versions
+  VTAB_IN_CONSTRAINTS = 32,     // as many as sqlite3_vtab_in knows of
+  HEX_WORD = 17,                // 64 bits, and a blank
+  // The planner's guesses. Each equality leaves a tenth of the rows or so. vtab/modernc has the same.
+  SCAN_ROWS = 100,
+  NARROWING = 9,
+  UNKEYED_COST = 60,
+};
+
 // compares_bytes reports whether a constraint holds for text only if the bytes are
 // equal. SQLite offers IN as an equality too, but tells only the collation of its
 // left side. Before 3.38, and past 32 constraints, IN cannot be told apart.
 static int compares_bytes(sqlite3_index_info *info, int i) {
-  return sqlite3_libversion_number() >= 3038000 && i < 32 && !sqlite3_vtab_in(info, i, -1) &&
+  return sqlite3_libversion_number() >= FIRST_WITH_VTAB_IN && i < VTAB_IN_CONSTRAINTS && !sqlite3_vtab_in(info, i, -1) &&
          !sqlite3_stricmp(sqlite3_vtab_collation(info, i), "BINARY");
 }
 
@@ -84,7 +94,7 @@ static int compares_bytes(sqlite3_index_info *info, int i) {
 // column of each value that filter will get. The table's name ends it, for whoever reads an EXPLAIN.
 static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
   const entry *e = &((vtab *)base)->entry;
-  char plan[2 * 17 + OWN_BITS * 3];
+  char plan[2 * HEX_WORD + OWN_BITS * 3];
   int length = sprintf(plan, "%llx %llx", (unsigned long long)gpusql_moment(e->connection->db), (unsigned long long)info->colUsed);
   int values = 0, keys = 0;
   uint64_t used = 0, awaited = 0;
@@ -102,9 +112,9 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     length += sprintf(plan + length, " %x", column);
   }
   if (awaited & ~used) return SQLITE_CONSTRAINT;
-  info->estimatedRows = 1 + 100 / (1 + 9 * values);
+  info->estimatedRows = 1 + SCAN_ROWS / (1 + NARROWING * values);
   // Without a key the source still reads everything. That beats a scan, but two of them for an OR do not.
-  info->estimatedCost = (double)info->estimatedRows + (values && !keys ? 60 : 0);
+  info->estimatedCost = (double)info->estimatedRows + (values && !keys ? UNKEYED_COST : 0);
   info->idxStr = sqlite3_mprintf("%s %.*s", plan, (int)e->name.size, e->name.data);
   info->needToFreeIdxStr = 1;
   return info->idxStr ? SQLITE_OK : SQLITE_NOMEM;

@@ -2,6 +2,9 @@
 // not ask again for every outer row.
 #include "module.h"
 
+// A row begins with its id and its count of values. No request has a longer header than this.
+enum { ROW_HEADER_BYTES = 12, REQUEST_HEADER_BYTES = 32 };
+
 // A statement can ask any number of questions that have arguments, so only this many of those are kept.
 enum { MOST_KEPT = 256 };
 
@@ -63,7 +66,7 @@ static int parse(answer *a, int kind, char **error) {
     if (finished(&r)) return SQLITE_OK;
   } else if (got == KIND_ROWS && kind == KIND_SCAN) {
     size_t columns = a->entry->roles.size, rows = take_int(&r);
-    if (rows > r.rest.size / (12 + columns)) r.bad = 1;
+    if (rows > r.rest.size / (ROW_HEADER_BYTES + columns)) r.bad = 1;
     if (!r.bad && !(a->cells = calloc(rows * (columns + 1) + 1, sizeof *a->cells))) return SQLITE_NOMEM;
     for (span *cell = a->cells; a->rows < rows && !r.bad; a->rows++) {
       *cell++ = take(&r, 8);
@@ -89,7 +92,7 @@ int gpusql_ask(reading *r, const entry *e, int kind, const buffer *question, int
     *out = a;
     return SQLITE_OK;
   }
-  if (question->size > WIRE_MAX_MESSAGE - 32) {
+  if (question->size > WIRE_MAX_MESSAGE - REQUEST_HEADER_BYTES) {
     *error = sqlite3_mprintf("an argument is over gpusql's limit of %d MiB", WIRE_MAX_MESSAGE >> 20);
     return SQLITE_ERROR;
   }

@@ -31,7 +31,8 @@ func TestGeneratedQueriesMatchPlainCopies(t *testing.T) {
 func TestOnlyWhatIsNeededIsAsked(t *testing.T) {
 	m := testenv.Play(t, "node")
 	conn := connect(t)
-	if testenv.Query(t, conn, "SELECT 1, format_bytes(1), count(*) FROM gpu_catalog"); len(m.Calls()) > 0 {
+	testenv.Query(t, conn, "SELECT 1, format_bytes(1), count(*) FROM gpu_catalog")
+	if len(m.Calls()) > 0 {
 		t.Error("the driver was called")
 	}
 	for query, want := range map[string][]string{
@@ -68,7 +69,8 @@ func TestJoinAsksNoMoreThanOneScan(t *testing.T) {
 		testenv.Query(t, conn, scan)
 		most := len(m.Calls())
 		for _, join := range joins {
-			if testenv.Query(t, conn, join); len(m.Calls()) > most {
+			testenv.Query(t, conn, join)
+			if len(m.Calls()) > most {
 				t.Errorf("%s made more than %d calls", join, most)
 			}
 		}
@@ -102,7 +104,8 @@ func TestInterleavedStatements(t *testing.T) {
 	seen := map[int]bool{}
 	for outer.Next() {
 		var equal bool
-		if testenv.Must(t, outer.Scan(&equal)); !equal {
+		testenv.Must(t, outer.Scan(&equal))
+		if !equal {
 			t.Error("the outer statement saw two readings")
 		}
 		inner, err := conn.QueryContext(t.Context(), "SELECT temperature_celsius FROM gpu_metrics")
@@ -113,7 +116,8 @@ func TestInterleavedStatements(t *testing.T) {
 		testenv.Must(t, errors.Join(inner.Scan(&temperature), inner.Err()))
 		seen[temperature] = true
 	}
-	if testenv.Must(t, outer.Err()); len(seen) != 8 {
+	testenv.Must(t, outer.Err())
+	if len(seen) != 8 {
 		t.Errorf("eight statements saw %v", seen)
 	}
 }
@@ -124,7 +128,8 @@ func TestPreparedStatementReadsAfresh(t *testing.T) {
 	testenv.Must(t, err)
 	defer statement.Close()
 	var first, second int
-	if testenv.Must(t, errors.Join(statement.QueryRow().Scan(&first), statement.QueryRow().Scan(&second))); first == second {
+	testenv.Must(t, errors.Join(statement.QueryRow().Scan(&first), statement.QueryRow().Scan(&second)))
+	if first == second {
 		t.Errorf("both runs gave %d", first)
 	}
 }

@@ -32,7 +32,8 @@ func serve(t *testing.T, env []string, args ...string) (address string, pid int)
 	testenv.Must(t, err)
 	testenv.Must(t, c.Start())
 	t.Cleanup(func() {
-		if _ = c.Process.Signal(syscall.SIGTERM); c.Wait() != nil {
+		_ = c.Process.Signal(syscall.SIGTERM)
+		if c.Wait() != nil {
 			t.Error("SIGTERM is not a clean end")
 		}
 	})
@@ -160,7 +161,8 @@ func TestSoak(t *testing.T) {
 	}
 	memory, files := run(300)
 	laterMemory, laterFiles := run(scrapes)
-	if t.Logf("both processes: %d KiB and %d descriptors, then %d and %d", memory, files, laterMemory, laterFiles); laterMemory-memory > 10<<10 || laterFiles > files {
+	t.Logf("both processes: %d KiB and %d descriptors, then %d and %d", memory, files, laterMemory, laterFiles)
+	if laterMemory-memory > 10<<10 || laterFiles > files {
 		t.Fail()
 	}
 }

@@ -6,6 +6,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -23,8 +24,8 @@ func main() {
 		Short: "Write a snapshot file as Parquet, for DuckDB or Spark",
 		Long: `parquet writes DIR/TABLE/DAY_HOST_ID.parquet, with host and taken_at in every
 row. Many hosts can write to one DIR, and a snapshot that is there already is not written again.`,
-		Example: `  gpusql-exporter parquet machine.db /shared/gpus
-  duckdb -c "SELECT name, count(DISTINCT gpu_uuid) FROM '/shared/gpus/gpus/*.parquet' GROUP BY 1"`,
+		Example: `  gpusql-exporter parquet machine.db /data/gpus
+  duckdb -c "SELECT name, count(DISTINCT gpu_uuid) FROM '/data/gpus/gpus/*.parquet' GROUP BY 1"`,
 		Args: cli.Arguments(2, 2),
 		RunE: func(_ *cobra.Command, args []string) error { return writeParquet(args[0], args[1]) },
 	})
@@ -32,7 +33,7 @@ row. Many hosts can write to one DIR, and a snapshot that is there already is no
 }
 
 func writeParquet(path, dir string) error {
-	ctx, stop := cli.Interruptible(true)
+	ctx, stop := cli.Interruptible(syscall.SIGTERM)
 	defer stop()
 	file, err := machine.OpenSnapshots(ctx, path)
 	if err != nil {

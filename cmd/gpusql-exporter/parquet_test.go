@@ -53,7 +53,8 @@ func BenchmarkFleetInSpark(b *testing.B) {
 		testenv.Path("docs/examples/fleet_spark.py"), exportFleet(b))
 	c.Dir, c.Env = b.TempDir(), append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1")
 	out := testenv.Output(b, c)
-	if b.Log(out); !strings.Contains(out, fleetAnswer+"executors: 2\n") {
+	b.Log(out)
+	if !strings.Contains(out, fleetAnswer+"executors: 2\n") {
 		b.Fail()
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -25,8 +26,8 @@ import (
 // driverTimeout leaves room to report a hung driver within Prometheus's usual ten seconds.
 const driverTimeout = 6 * time.Second
 
-// sending is how long a client may take to read its answer before it is dropped.
-const sending = 3 * time.Second
+// sendTimeout is how long a client may take to read its answer before it is dropped.
+const sendTimeout = 3 * time.Second
 
 type exporter struct {
 	machine   machine.Choice
@@ -127,9 +128,9 @@ func (e *exporter) serve(registry *prometheus.Registry, collecting time.Duration
 		routes.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	}
 	routes.Handle("GET /{$}", http.RedirectHandler("metrics", http.StatusFound))
-	server := &http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: collecting + sending, IdleTimeout: 5 * time.Minute}
+	server := &http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: collecting + sendTimeout, IdleTimeout: 5 * time.Minute}
 
-	ctx, stop := cli.Interruptible(true)
+	ctx, stop := cli.Interruptible(syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	err := web.ListenAndServe(server, &web.FlagConfig{WebListenAddresses: &e.addresses, WebSystemdSocket: new(false), WebConfigFile: &e.webConfig}, logger)

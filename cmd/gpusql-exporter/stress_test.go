@@ -50,7 +50,7 @@ func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 	testenv.Must(t, err)
 	defer conn.Close()
 	fmt.Fprint(conn, "GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n")
-	time.Sleep(3*time.Second + sending + time.Second)
+	time.Sleep(3*time.Second + sendTimeout + time.Second)
 	testenv.Must(t, conn.SetDeadline(time.Now().Add(30*time.Second)))
 	if n, err := io.Copy(io.Discard, conn); errors.Is(err, os.ErrDeadlineExceeded) || n > 16e6 {
 		t.Errorf("it was still served: %d bytes, %v", n, err)

@@ -41,7 +41,7 @@ and what could not be checked, go to standard error.`,
 			case !c.Flags().Changed("gpus"):
 				wanted = -1
 			}
-			ctx, stop := cli.Interruptible(false)
+			ctx, stop := cli.Interruptible()
 			defer stop()
 			warnOfTextNumbers(o.shell.Params)
 			if len(args) == 0 {
@@ -81,7 +81,7 @@ func (o *options) checkMachine(ctx context.Context, s *shell.Shell, wanted int) 
 		failures, err = checkOne(ctx, o.shell.Source, "", wanted)
 	} else {
 		columns = append([]string{"host"}, columns...)
-		failures, err = checkEach(ctx, o.shell.Fleet, wanted, &unanswered)
+		failures, unanswered, err = checkEach(ctx, o.shell.Fleet, wanted)
 	}
 	if err != nil {
 		return err
@@ -95,18 +95,19 @@ func (o *options) checkMachine(ctx context.Context, s *shell.Shell, wanted int) 
 
 func checkOne(ctx context.Context, source table.Source, prefix string, wanted int) ([][]table.Value, error) {
 	warn := func(format string, args ...any) { cli.Warn("gpusql: %s%s", prefix, fmt.Sprintf(format, args...)) }
-	g := gate{ctx, machine.NewLook(source), warn}
+	g := machineCheck{ctx, machine.NewLook(source), warn}
 	defer g.look.End()
 	return g.run(wanted)
 }
 
 // checkEach names each host that cannot be checked, and goes on.
-func checkEach(ctx context.Context, many fleet.Fleet, wanted int, unanswered *error) (failures [][]table.Value, err error) {
+func checkEach(ctx context.Context, many fleet.Fleet, wanted int) (failures [][]table.Value, unanswered, err error) {
 	var hosts, silent int
 	need := fleet.Need{Tables: []string{"gpu_health", "gpu_checks", "gpus", "devices", "gpu_driver"}}
 	err = many(ctx, need, func(a fleet.Answer) error {
 		var own [][]table.Value
-		if hosts++; a.Err == nil {
+		hosts++
+		if a.Err == nil {
 			own, a.Err = checkOne(ctx, schema.Replay(a.Snapshot), a.Host+": ", wanted)
 		}
 		if a.Err != nil {
@@ -118,6 +119,5 @@ func checkEach(ctx context.Context, many fleet.Fleet, wanted int, unanswered *er
 		}
 		return nil
 	})
-	*unanswered = fleet.Unanswered(silent, hosts)
-	return failures, err
+	return failures, fleet.Unanswered(silent, hosts), err
 }

@@ -24,8 +24,8 @@ import (
 // queuePoll is how often a waiting job looks for free GPUs.
 const queuePoll = 300 * time.Millisecond
 
-// wish is the GPUs that exec is to find for its command.
-type wish struct {
+// gpuRequest is the GPUs that exec is to find for its command.
+type gpuRequest struct {
 	count   int
 	minFree string
 	wait    interval.Duration
@@ -33,38 +33,38 @@ type wish struct {
 	params shell.Params // of free-gpus
 }
 
-func (w *wish) addFlags(f *pflag.FlagSet) {
-	f.IntVar(&w.count, "gpus", 0, "choose `N` free GPUs, claim them, and set CUDA_VISIBLE_DEVICES")
-	f.StringVar(&w.minFree, "min-free", "", "take any GPU with this `SIZE` of memory free, such as 20GiB, even one in use")
-	f.Var(&w.wait, "wait", "queue this long for the GPUs")
+func (r *gpuRequest) addFlags(f *pflag.FlagSet) {
+	f.IntVar(&r.count, "gpus", 0, "choose `N` free GPUs, claim them, and set CUDA_VISIBLE_DEVICES")
+	f.StringVar(&r.minFree, "min-free", "", "take any GPU with this `SIZE` of memory free, such as 20GiB, even one in use")
+	f.Var(&r.wait, "wait", "queue this long for the GPUs")
 }
 
-func (w *wish) resolve(f *pflag.FlagSet) error {
+func (r *gpuRequest) resolve(f *pflag.FlagSet) error {
 	switch {
-	case f.Changed("gpus") && w.count < 1:
+	case f.Changed("gpus") && r.count < 1:
 		return exit.Usage.Errorf("--gpus must be 1 or more")
 	case !f.Changed("gpus") && (f.Changed("min-free") || f.Changed("wait")):
-		w.count = 1
+		r.count = 1
 	}
-	w.params = shell.Params{"count": table.IntValue(int64(w.count))}
+	r.params = shell.Params{"count": table.IntValue(int64(r.count))}
 	if !f.Changed("min-free") {
 		return nil
 	}
-	bytes, err := size.Parse(w.minFree)
+	bytes, err := size.Parse(r.minFree)
 	if err != nil {
 		return exit.Usage.Errorf("--min-free: %w", err)
 	}
 	if bytes > 0 && bytes < 1<<20 {
-		return exit.Usage.Errorf("--min-free %s is only %d bytes; give a unit, as in 20GiB", w.minFree, bytes)
+		return exit.Usage.Errorf("--min-free %s is only %d bytes; give a unit, as in 20GiB", r.minFree, bytes)
 	}
-	w.params["min_free_gib"] = table.RealValue(float64(bytes) / (1 << 30))
+	r.params["min_free_gib"] = table.RealValue(float64(bytes) / (1 << 30))
 	return nil
 }
 
 // obtain claims GPUs for as long as this process lives, and returns their UUIDs.
-func (w *wish) obtain(ctx context.Context, source table.Source) ([]string, error) {
+func (r *gpuRequest) obtain(ctx context.Context, source table.Source) ([]string, error) {
 	var answer, warnings strings.Builder
-	s, err := shell.New(shell.Config{Source: source, Params: w.params, Format: "list", Output: &answer, Messages: &warnings})
+	s, err := shell.New(shell.Config{Source: source, Params: r.params, Format: "list", Output: &answer, Messages: &warnings})
 	if err != nil {
 		return nil, err
 	}
@@ -76,13 +76,13 @@ func (w *wish) obtain(ctx context.Context, source table.Source) ([]string, error
 		err := s.RunQuery(ctx, "free-gpus")
 		return strings.Split(strings.TrimSpace(answer.String()), ","), err
 	}
-	if w.wait == 0 {
+	if r.wait == 0 {
 		return takeFree(free)
 	}
-	if err := w.checkPossible(ctx, source); err != nil {
+	if err := r.checkPossible(ctx, source); err != nil {
 		return nil, err
 	}
-	return w.queue(free)
+	return r.queue(free)
 }
 
 // takeFree chooses again whenever another job was quicker.
@@ -114,33 +114,45 @@ func claimAll(uuids []string) error {
 	return nil
 }
 
-// checkPossible refuses to wait for more GPUs than there are.
-func (w *wish) checkPossible(ctx context.Context, source table.Source) error {
+// checkPossible refuses to wait for more GPUs than there are, or for larger ones. A GPU under MIG counts as its slices.
+func (r *gpuRequest) checkPossible(ctx context.Context, source table.Source) error {
 	look := machine.NewLook(source)
 	defer look.End()
-	gpus, err := look.Rows(ctx, "gpus")
-	if err != nil || len(gpus) >= w.count {
+	gpus, err := look.Rows(ctx, "gpus", "mig_mode", "total_memory_bytes")
+	if err != nil {
 		return err
 	}
-	parts, err := look.Rows(ctx, "mig_devices")
-	if err == nil && len(gpus)+len(parts) < w.count {
-		err = exit.Found.Errorf("too few GPUs: %d wanted, and this machine has %d", w.count, len(gpus))
+	parts, err := look.Rows(ctx, "mig_devices", "total_memory_bytes")
+	if err != nil {
+		return err
 	}
-	return err
+	whole := slices.DeleteFunc(gpus, func(gpu machine.Row) bool { return gpu.Get("mig_mode").Int() == 1 })
+	large := slices.DeleteFunc(append(whole, parts...), func(unit machine.Row) bool {
+		total := unit.Get("total_memory_bytes")
+		return total.Type() != table.Null && total.Real() < r.params["min_free_gib"].Real()*(1<<30)
+	})
+	switch {
+	case len(large) >= r.count:
+		return nil
+	case r.minFree != "":
+		return exit.Found.Errorf("too few GPUs: %d wanted, and this machine has %d of %s or more", r.count, len(large), r.minFree)
+	default:
+		return exit.Found.Errorf("too few GPUs: %d wanted, and this machine has %d", r.count, len(large))
+	}
 }
 
 var errTurn = errors.New("it is another job's turn")
 
 // queue leaves free GPUs to those who have waited for longer, but only for a while: they
 // may want more than are free, or be suspended.
-func (w *wish) queue(free func() ([]string, error)) ([]string, error) {
+func (r *gpuRequest) queue(free func() ([]string, error)) ([]string, error) {
 	const turnEach, longestTurn = 2 * queuePoll, 8 * queuePoll
 	ticket, err := claim.Queue()
 	if err != nil {
 		return nil, err
 	}
 	defer ticket.Release()
-	deadline := time.Now().Add(time.Duration(w.wait))
+	deadline := time.Now().Add(time.Duration(r.wait))
 	var freeSince time.Time
 	inTurn := func() ([]string, error) {
 		uuids, err := free()
@@ -163,10 +175,10 @@ func (w *wish) queue(free func() ([]string, error)) ([]string, error) {
 		case !errors.Is(err, shell.ErrFailed):
 			return uuids, err
 		case time.Now().After(deadline):
-			return nil, exit.TimedOut.Errorf("after %v, still %w", &w.wait, err)
+			return nil, exit.TimedOut.Errorf("after %v, still %w", &r.wait, err)
 		case !told:
 			told = true
-			cli.Warn("gpusql: waiting up to %v: %v", &w.wait, err)
+			cli.Warn("gpusql: waiting up to %v: %v", &r.wait, err)
 		}
 	}
 }

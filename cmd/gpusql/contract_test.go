@@ -39,7 +39,8 @@ func literals(t *testing.T, text string) (rows []string) {
 		var v table.Value
 		switch token := token.(type) {
 		case json.Delim:
-			if keyed, atKey = token == '{', token == '{'; token == '{' || token == '[' {
+			keyed, atKey = token == '{', token == '{'
+			if token == '{' || token == '[' {
 				depth++
 			} else if depth--; depth == 1 {
 				rows, cells = append(rows, strings.Join(cells, "|")), nil

@@ -29,11 +29,11 @@ passing over what always moves, such as temperature. Either side may also be
   gpusql diff history.db history.db --old 1`,
 		Args: cli.Arguments(2, 2),
 		RunE: func(_ *cobra.Command, args []string) (err error) {
-			ctx, stop := cli.Interruptible(false)
+			ctx, stop := cli.Interruptible()
 			defer stop()
 			var sides [2]*snapshot.Snapshot
 			for i := range sides {
-				if sides[i], err = machine.Record(ctx, args[i], ids[i], host, liveFlags()); err != nil {
+				if sides[i], err = machine.LoadOrTake(ctx, args[i], ids[i], host, liveFlags()); err != nil {
 					return err
 				}
 			}

@@ -27,7 +27,8 @@ func TestDocs(t *testing.T) {
 			run := func(program string, args ...string) string {
 				c := exec.Command(program, args...)
 				c.Env = env
-				if c.Dir = dir; program == "go" {
+				c.Dir = dir
+				if program == "go" {
 					c.Dir = testenv.Root()
 				}
 				return testenv.Output(t, c)

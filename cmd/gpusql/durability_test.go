@@ -62,7 +62,8 @@ func TestKillNeverLeavesAPartialSnapshot(t *testing.T) {
 			t.Fatalf("round %d: %+v", round, played)
 		}
 	}
-	if t.Logf("%d of 100 kills fell inside a transaction", midway); midway == 0 {
+	t.Logf("%d of 100 kills fell inside a transaction", midway)
+	if midway == 0 {
 		t.Fail()
 	}
 }

@@ -22,7 +22,7 @@ import (
 
 // execution is the exec subcommand.
 type execution struct {
-	wish
+	gpuRequest
 	summary, record string
 }
 
@@ -56,7 +56,8 @@ runs out, and 127 if there is no such command.`,
 			return err
 		}
 		code, err := e.run(c.Context(), source, args)
-		if source.Close(); err != nil {
+		source.Close()
+		if err != nil {
 			return err
 		}
 		return job.End(code)

@@ -42,7 +42,8 @@ func TestTwentyJobsOfTwoUsersNeverShareAGPU(t *testing.T) {
 		// mkdir fails if another job has the same GPU.
 		c := command(t, m.Env("FAKE_GPU_LOG="), "exec", "--gpus", "1", "--wait", "5m", "--", "sh", "-ec",
 			`mkdir "$CUDA_VISIBLE_DEVICES"; sleep 0.3; rmdir "$CUDA_VISIBLE_DEVICES"`)
-		if c.Dir = dir; i%2 == 1 && os.Geteuid() == 0 {
+		c.Dir = dir
+		if i%2 == 1 && os.Geteuid() == 0 {
 			c.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 		}
 		jobs = append(jobs, start(t, c))

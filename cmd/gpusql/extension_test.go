@@ -25,7 +25,8 @@ func python(t *testing.T, script string, args ...string) {
 		c.Env = append(c.Env, "FAKE_GPU_LOG=")
 	}
 	out := testenv.Output(t, c)
-	if t.Log(out); !strings.HasSuffix(out, "ok\n") {
+	t.Log(out)
+	if !strings.HasSuffix(out, "ok\n") {
 		t.Fail()
 	}
 }

@@ -16,8 +16,12 @@ import (
 	"github.com/gpusql/gpusql/schema"
 )
 
-// connecting is what a host's deadline allows beyond its driver's.
-const connecting = 15 * time.Second
+// connectAllowance is what a host's deadline allows beyond its driver's.
+const connectAllowance = 15 * time.Second
+
+// driverlessTable is what a host is asked for when nothing is needed of it. A snapshot has at
+// least one table, and this one comes though the host's driver is broken.
+const driverlessTable = "gpu_pci_links"
 
 // hostFlags are the flags that turn a command from one machine to many.
 type hostFlags struct {
@@ -55,7 +59,11 @@ func (h *hostFlags) open(c *machine.Choice) (fleet.Fleet, error) {
 			return nil, exit.Usage.Errorf("--hosts asks other machines as they are now, so it does not go with --%s", name)
 		}
 	}
-	remote := hosts.Hosts{Timeout: cmp.Or(time.Duration(h.timeout), time.Duration(c.Timeout)+connecting)}
+	// --hosts overrides these, which a launcher such as srun would pass on to every host.
+	for _, variable := range []string{"GPUSQL_FROM", "GPUSQL_SNAPSHOT", "GPUSQL_HOST"} {
+		_ = os.Unsetenv(variable) // it fails only for a malformed name
+	}
+	remote := hosts.Hosts{Timeout: cmp.Or(time.Duration(h.timeout), time.Duration(c.Timeout)+connectAllowance)}
 	var err error
 	if remote.Names, err = hosts.Parse(h.list); err != nil {
 		return nil, exit.Usage.Errorf("--hosts: %w", err)
@@ -73,8 +81,8 @@ func (h *hostFlags) open(c *machine.Choice) (fleet.Fleet, error) {
 		remote.Flags = append(remote.Flags, "--keep-alive", c.KeepAlive.String())
 	}
 	return func(ctx context.Context, need fleet.Need, visit func(fleet.Answer) error) error {
-		if need.Tables == nil { // no list would mean every table
-			need.Tables = []string{"gpu_pci_links"}
+		if need.Tables == nil {
+			need.Tables = []string{driverlessTable}
 		}
 		return remote.Each(ctx, need, visit)
 	}, nil

@@ -67,7 +67,8 @@ func TestKeptWorkerIsSharedAndFresh(t *testing.T) {
 			result := try(c)
 			mu.Lock()
 			defer mu.Unlock()
-			if seen[result.stdout] = true; result.code != 0 {
+			seen[result.stdout] = true
+			if result.code != 0 {
 				t.Errorf("%+v", result)
 			}
 		})
@@ -95,7 +96,8 @@ func TestKeptWorkersAreApart(t *testing.T) {
 	k.count("8", "UNRELATED=1")
 	k.settle(4, 0)
 	c := command(t, k.env(), "SELECT count(*) FROM devices")
-	if c.SysProcAttr = (&syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWIPC}); c.Run() == nil { // it takes privileges
+	c.SysProcAttr = (&syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWIPC})
+	if c.Run() == nil { // it takes privileges
 		k.settle(5, 0)
 	}
 }
@@ -140,11 +142,13 @@ func TestKeptWorkerServesTheExtension(t *testing.T) {
 	k := keep(t)
 	for range 2 {
 		c := exec.Command(testenv.Need(t, "sqlite3"), ":memory:", ".load "+testenv.Extension(t), "SELECT count(*) FROM gpus")
-		if c.Env = k.env(); testenv.Output(t, c) != "8\n" {
+		c.Env = k.env()
+		if testenv.Output(t, c) != "8\n" {
 			t.Fail()
 		}
 	}
-	if k.settle(1, 0); strings.Count(strings.Join(k.Calls(), " "), "nvmlInit") != 1 {
+	k.settle(1, 0)
+	if strings.Count(strings.Join(k.Calls(), " "), "nvmlInit") != 1 {
 		t.Error("NVML was started again")
 	}
 }

@@ -124,7 +124,8 @@ func TestAReaderWithoutWriteAccessIsToldOfTheJournal(t *testing.T) {
 	testenv.Must(t, errors.Join(os.Chmod(file, 0o444), os.Chmod(file+"-journal", 0o444), os.Chmod(dir, 0o755)))
 	for _, flag := range []string{"--from", "--db"} {
 		c := command(t, nil, flag, file, "SELECT count(*) FROM attributes")
-		if c.Dir = "/"; os.Geteuid() == 0 {
+		c.Dir = "/"
+		if os.Geteuid() == 0 {
 			c.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 		}
 		if got := try(c); got.code != 1 || !strings.Contains(got.stderr, fmt.Sprintf("left %s-journal", file)) || strings.Contains(got.stderr, "write") {

@@ -16,16 +16,29 @@ func main() {
 	if err := answerSMI(args); err != nil {
 		cli.Exit("gpusql", err)
 	}
-	for i, arg := range args {
-		// SQL that opens with a comment is no flag.
-		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(arg, "--") && strings.ContainsAny(name, " \n") {
-			args[i] = " " + arg
-		}
-	}
+	protectCommentedSQL(args)
 	cli.Run(newRoot(len(args) > 0 && !slices.ContainsFunc(args, mayNeedSubcommands)), args)
 }
 
 // mayNeedSubcommands holds for a bare word, and for a request for help.
 func mayNeedSubcommands(arg string) bool {
 	return strings.HasPrefix(arg, "-h") || strings.HasPrefix(arg, "--help") || !strings.HasPrefix(arg, "-") && !strings.Contains(arg, " ")
+}
+
+// protectCommentedSQL keeps SQL that opens with a comment from being taken for a flag.
+func protectCommentedSQL(args []string) {
+	for i, arg := range ownArguments(args) {
+		name, _, _ := strings.Cut(arg, "=")
+		if strings.HasPrefix(arg, "--") && strings.ContainsAny(name, " \n") {
+			args[i] = " " + arg
+		}
+	}
+}
+
+// ownArguments leaves out what follows exec, which may be another program's, and what follows --.
+func ownArguments(args []string) []string {
+	if end := slices.IndexFunc(args, func(arg string) bool { return arg == "--" || arg == "exec" }); end >= 0 {
+		return args[:end]
+	}
+	return args
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,7 +26,7 @@ cannot be read is named and passed over, and the exit code is then 1.`,
   gpusql run drift --db fleet.db`,
 		Args: cli.Arguments(2, -1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			ctx, stop := cli.Interruptible(true)
+			ctx, stop := cli.Interruptible(syscall.SIGTERM)
 			defer stop()
 			file, err := machine.CreateSnapshots(ctx, args[0])
 			if err != nil {

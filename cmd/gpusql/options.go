@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -37,7 +39,7 @@ func (o *options) addMachineFlags(c *cobra.Command) {
 
 func (o *options) addOutputFlags(c *cobra.Command) {
 	f := c.Flags()
-	f.StringVar(&o.format, "format", "", "`FORMAT` is table, list, line, csv, tsv, json, jsonl or markdown (default: table on a terminal, else list)")
+	f.StringVar(&o.format, "format", "", "`FORMAT` is one of "+strings.Join(render.Formats(), ", ")+" (default: table on a terminal, else list)")
 	f.BoolVar(&o.json, "json", false, "write an array of objects (--format json)")
 	f.BoolVar(&o.csv, "csv", false, "write CSV (--format csv)")
 	f.BoolVar(&o.header, "header", false, "write column names, even in the list format")
@@ -135,7 +137,7 @@ func (o *options) repeat(s *shell.Shell, work func(context.Context) error) error
 		defer stop()
 		return work(ctx)
 	}
-	ctx, stop := cli.Interruptible(false)
+	ctx, stop := cli.Interruptible()
 	defer stop()
 	return s.Watch(ctx, time.Duration(o.watch), func() error { return work(ctx) })
 }
@@ -150,4 +152,21 @@ func (o *options) show(columns []string, rows [][]table.Value) error {
 		return err
 	}
 	return errors.Join(s.Show(columns, rows), s.Close())
+}
+
+// warnOfTextNumbers is for the gates, where text, which SQLite ranks above every
+// number, would pass or fail a comparison unseen.
+func warnOfTextNumbers(params shell.Params) {
+	for name, value := range params {
+		if _, err := strconv.ParseFloat(value.String(), 64); err == nil && value.Type() == table.Text {
+			cli.Warn("gpusql: :%s is the text '%s', as that number would print differently; to compare it with a number, write CAST(:%[1]s AS REAL)", name, value)
+		}
+	}
+}
+
+func plural[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }

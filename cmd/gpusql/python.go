@@ -80,7 +80,8 @@ func answerQueries(ctx context.Context) error {
 		var request pythonRequest
 		idle, stop := context.WithTimeout(ctx, helperIdle)
 		_, err := lazy.Await(idle, func() (any, error) { return nil, requests.Decode(&request) })
-		if stop(); err != nil { // the package starts another when it needs one
+		stop()
+		if err != nil { // the package starts another when it needs one
 			return nil
 		}
 		reply := pythonReply{Warnings: []string{}}

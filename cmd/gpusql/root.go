@@ -54,7 +54,7 @@ out of time; 130 interrupted.`,
 
 func query(c *cobra.Command, o *options, files, args []string) error {
 	for _, arg := range args {
-		if err := mistaken(c, arg); err != nil {
+		if err := rejectNonSQL(c, arg); err != nil {
 			return err
 		}
 	}
@@ -104,8 +104,8 @@ func openScript(name string, whole bool) (shell.Script, error) {
 	return shell.Script{Name: source.Name, Text: text}, err
 }
 
-// mistaken recognises an argument that is a file or a slip for a subcommand rather than SQL.
-func mistaken(root *cobra.Command, arg string) error {
+// rejectNonSQL recognises an argument that is a file or a slip for a subcommand rather than SQL.
+func rejectNonSQL(root *cobra.Command, arg string) error {
 	word := strings.TrimRight(strings.ToLower(arg), ";")
 	if slices.Contains([]string{"", "begin", "commit", "end", "rollback", "vacuum", "analyze", "reindex"}, word) ||
 		strings.HasPrefix(arg, ".") && !strings.HasPrefix(strings.TrimLeft(arg, "."), "/") {

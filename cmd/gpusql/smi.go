@@ -1,8 +1,6 @@
 package main
 
 import (
-	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/gpusql/gpusql/cmd/internal/exit"
@@ -14,7 +12,7 @@ import (
 func answerSMI(args []string) error {
 	var fields, format, ids string
 	var asked, processes bool
-	for i, arg := range args {
+	for i, arg := range ownArguments(args) {
 		name, value, joined := strings.Cut(arg, "=")
 		if !joined && i+1 < len(args) {
 			value = args[i+1]
@@ -26,34 +24,18 @@ func answerSMI(args []string) error {
 			format = value
 		case "-i", "--id":
 			ids = value
-		case "--", "exec": // the rest is another program's
-			return nil
 		}
 	}
 	if !asked {
 		return nil
 	}
-	sql, err := smi.SQL(fields, processes)
+	sql, err := smi.SQL(fields, ids, processes)
 	if err != nil {
-		return exit.Usage.Errorf("that is a flag of nvidia-smi; %w\n\"gpusql '.find WORD'\" searches the columns.", err)
-	}
-	if ids != "" {
-		sql += map[bool]string{false: " WHERE ", true: " AND "}[processes] + whichGPUs(ids)
+		return exit.Usage.Errorf("that is a flag of nvidia-smi; %w", err)
 	}
 	flags := "--csv"
 	if strings.Contains(format, "noheader") {
 		flags += " --no-header"
 	}
 	return exit.Usage.Errorf("that is a flag of nvidia-smi. The same question in SQL is:\n  gpusql %s \"%s\"", flags, sql)
-}
-
-// whichGPUs keeps only what is safe to paste into a shell.
-func whichGPUs(ids string) string {
-	if !regexp.MustCompile(`^[\w,-]+$`).MatchString(ids) {
-		return "g.pci_address = 'ADDRESS'"
-	}
-	if _, err := strconv.Atoi(strings.ReplaceAll(ids, ",", "")); err == nil {
-		return "g.gpu_index IN (" + ids + ")"
-	}
-	return "g.gpu_uuid IN ('" + strings.ReplaceAll(ids, ",", "', '") + "')"
 }

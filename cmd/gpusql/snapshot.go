@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -97,7 +98,8 @@ func (r *recorder) chooseTables(schema table.Schema) ([]table.Table, error) {
 		names = append(names, t.Name)
 	}
 	for i, given := range r.tables {
-		if r.tables[i] = strings.ToLower(strings.TrimSpace(given)); !slices.Contains(names, r.tables[i]) {
+		r.tables[i] = strings.ToLower(strings.TrimSpace(given))
+		if !slices.Contains(names, r.tables[i]) {
 			return nil, exit.Usage.Errorf("--tables: %q is not a table that can be recorded%s", given, suggest.Hint(given, names))
 		}
 	}
@@ -111,7 +113,7 @@ func (r *recorder) run(path string) error {
 	if err := r.machine.Resolve(); err != nil {
 		return err
 	}
-	ctx, stop := cli.Interruptible(true)
+	ctx, stop := cli.Interruptible(syscall.SIGTERM)
 	defer stop()
 	var readings series.Series
 	defer readings.End()
@@ -149,7 +151,8 @@ func (r *recorder) open(ctx context.Context) (taker, error) {
 		if err != nil {
 			return err
 		}
-		if r.warnOfFailures("", tables, s); !add(s) {
+		r.warnOfFailures("", tables, s)
+		if !add(s) {
 			return errFileFailed
 		}
 		return nil
@@ -165,10 +168,14 @@ func (r *recorder) fleetTaker(ctx context.Context, many fleet.Fleet, tables []ta
 		var hosts, silent int
 		defer func() { r.unanswered = cmp.Or(fleet.Unanswered(silent, hosts), r.unanswered) }()
 		return many(ctx, need, func(a fleet.Answer) error {
-			if hosts++; a.Err != nil {
+			hosts++
+			if a.Err != nil {
 				silent++
 				r.warnOnce(a.Host + ": " + a.Err.Error())
-			} else if r.warnOfFailures(a.Host+": ", tables, a.Snapshot); !add(a.Snapshot) {
+				return nil
+			}
+			r.warnOfFailures(a.Host+": ", tables, a.Snapshot)
+			if !add(a.Snapshot) {
 				return errFileFailed
 			}
 			return nil

@@ -67,7 +67,8 @@ func (s *terminal) await(text string) string {
 			s.unread.Reset()
 			s.unread.WriteString(after)
 		}
-		if s.mu.Unlock(); found {
+		s.mu.Unlock()
+		if found {
 			return before + text
 		}
 		if time.Since(began) > 30*time.Second {
@@ -97,7 +98,8 @@ func TestShellHistoryKeepsWholeStatements(t *testing.T) {
 	s.await("...> ")
 	s.enter("7 AS answer;\r", "│     42 │")
 	s.enter("SELECT 'other' || 1;\r", "other1")
-	if s.send("\x04"); exitCode(s.process) != 0 {
+	s.send("\x04")
+	if exitCode(s.process) != 0 {
 		t.Error("Ctrl-D is a failure")
 	}
 	if info, err := os.Stat(filepath.Join(strings.TrimPrefix(state[0], "XDG_STATE_HOME="), "gpusql", "history")); err != nil || info.Mode().Perm() != 0o600 {
@@ -156,7 +158,8 @@ func TestShellGoesOnAfterCtrlC(t *testing.T) {
 	s.await("H200")
 	s.enter("\x03", "Interrupted")
 	s.enter("SELECT naem FROM devices;\r", "did you mean name?\r\n  SELECT naem FROM devices;\r\n         ^")
-	if s.send(".quit\r"); exitCode(s.process) != 0 {
+	s.send(".quit\r")
+	if exitCode(s.process) != 0 {
 		t.Fail()
 	}
 }

@@ -123,7 +123,8 @@ func TestTopGivesTheTerminalBack(t *testing.T) {
 		code   int
 	}{{keys: "q"}, {keys: "\x03", code: 130}, {signal: syscall.SIGTERM, code: 143}} {
 		s := openTop(t, hung, 80, 24)
-		if s.send(way.keys); way.signal != 0 {
+		s.send(way.keys)
+		if way.signal != 0 {
 			testenv.Must(t, s.process.Process.Signal(way.signal))
 		}
 		s.await("\x1b[?7h\x1b[?25h\x1b[?1049l")

@@ -25,12 +25,13 @@ var ErrTaken = errors.New("it is claimed")
 func withSocket(name string, use func(int, unix.Sockaddr) error) (Claim, error) {
 	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return Claim{}, err
+		return Claim{-1}, err
 	}
 	if err = use(socket, &unix.SockaddrUnix{Name: prefix + name}); err != nil {
 		Claim{socket}.Release()
+		return Claim{-1}, err
 	}
-	return Claim{socket}, err
+	return Claim{socket}, nil
 }
 
 // Take claims a GPU or a MIG slice by its UUID.

@@ -6,6 +6,7 @@ package gap
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/gpusql/gpusql/internal/scope"
 	"github.com/gpusql/gpusql/schema/table"
@@ -26,24 +27,25 @@ type Gap struct {
 // NoGPU is the Index of a gap that any row may lie in.
 const NoGPU = -1
 
-type listenerKey struct{}
+// StatusReason is the Reason for the rows of a GPU that is not sound.
+func StatusReason(status, cause string) string { return statusIs + status + " (" + cause + ")" }
 
-// Listen returns a context whose scans tell their gaps to listener, and to no earlier one.
-func Listen(ctx context.Context, listener func(Gap)) context.Context {
-	return context.WithValue(ctx, listenerKey{}, listener)
-}
+const statusIs = "its status is "
 
-// Collect is Listen for a list.
+// HasStatus reports whether the gap's reason is that its GPU has this status.
+func (g Gap) HasStatus(status string) bool { return strings.HasPrefix(g.Reason, statusIs+status) }
+
+type listKey struct{}
+
+// Collect returns a context whose scans add their gaps to a list, and to no earlier one.
 func Collect(ctx context.Context, gaps *[]Gap) context.Context {
-	return Listen(ctx, func(g Gap) { *gaps = append(*gaps, g) })
+	return context.WithValue(ctx, listKey{}, gaps)
 }
 
-// Report tells the listener, if there is one.
+// Report adds gaps to the context's list, if it has one.
 func Report(ctx context.Context, gaps ...Gap) {
-	if listener, ok := ctx.Value(listenerKey{}).(func(Gap)); ok {
-		for _, g := range gaps {
-			listener(g)
-		}
+	if list, ok := ctx.Value(listKey{}).(*[]Gap); ok {
+		*list = append(*list, gaps...)
 	}
 }
 

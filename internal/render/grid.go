@@ -71,7 +71,8 @@ func (g *grid) row(row []table.Value) {
 		}
 		g.rigid[i] = max(g.rigid[i], uuidWidth(text))
 	}
-	if g.page = append(g.page, row); len(g.page) == pageRows || g.size > pageBytes {
+	g.page = append(g.page, row)
+	if len(g.page) == pageRows || g.size > pageBytes {
 		g.flush()
 	}
 }

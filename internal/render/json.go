@@ -44,7 +44,8 @@ func distinct(names []string) []string {
 	result := make([]string, len(names))
 	for i, name := range names {
 		result[i] = name
-		if seen[name]++; seen[name] == 1 {
+		seen[name]++
+		if seen[name] == 1 {
 			continue
 		}
 		for n := seen[name]; taken[result[i]]; n++ {
@@ -68,7 +69,8 @@ func (j *objects) row(row []table.Value) {
 		line = j.appendValue(append(append(line, separator), key...), row[i])
 		separator = ','
 	}
-	if line = append(line, '}'); !j.array {
+	line = append(line, '}')
+	if !j.array {
 		line = append(line, '\n')
 	}
 	j.out.Write(line)
@@ -91,7 +93,8 @@ func (j *objects) appendValue(line []byte, v table.Value) []byte {
 			return append(line, strings.Replace(v.String(), "Inf", "9e999", 1)...)
 		}
 		number := j.encode(func() error { return j.encoder.Encode(v.Real()) })
-		if line = append(line, number...); !bytes.ContainsAny(number, ".e") {
+		line = append(line, number...)
+		if !bytes.ContainsAny(number, ".e") {
 			line = append(line, ".0"...)
 		}
 		return line

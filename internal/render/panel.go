@@ -53,7 +53,8 @@ func NewPanel(columns []string, rows [][]table.Value, o Options) *Panel {
 	for _, row := range append([][]table.Value{asText(columns)}, rows...) {
 		cells := make([]string, len(row))
 		for i, v := range row {
-			if p.bars[i] = isPercent(columns[i]); p.bars[i] && isNumber(v) {
+			p.bars[i] = isPercent(columns[i])
+			if p.bars[i] && isNumber(v) {
 				v = o.bar(v.Real())
 			}
 			cells[i] = o.text(v)
@@ -95,7 +96,8 @@ func (p *Panel) Lines(style func(row int) Style) []string {
 			if own == Plain && p.bars[i] {
 				cellStyle = Green
 			}
-			if room -= width; width > 0 {
+			room -= width
+			if width > 0 {
 				lines[n] += p.options.Paint(cellStyle, Fit(text, width))
 			}
 		}

@@ -31,7 +31,7 @@ const (
 
 // Formats lists the formats' names.
 func Formats() []string {
-	return []string{"table", "list", "line", "csv", "tsv", "json", "jsonl", "markdown"}
+	return []string{string(Table), string(List), string(Line), string(CSV), string(TSV), string(JSON), string(JSONL), string(Markdown)}
 }
 
 // ParseFormat accepts a format's name in any letter case, and sqlite3's names for it.

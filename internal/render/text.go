@@ -74,7 +74,8 @@ func Wrap(s string, width int) []string {
 			start++
 			continue
 		}
-		if used += w; r == ' ' || r == ',' {
+		used += w
+		if r == ' ' || r == ',' {
 			soft, usedAtSoft = i+1, used
 		}
 	}

@@ -97,7 +97,8 @@ func (s *Splitter) Feed(piece []byte) ([]Item, error) {
 		if s.cr && c != '\n' {
 			s.takeReturn()
 		}
-		if s.cr = c == '\r'; !s.cr {
+		s.cr = c == '\r'
+		if !s.cr {
 			s.take(c)
 		}
 		if len(s.text) > MaxStatement {
@@ -158,7 +159,8 @@ func (s *Splitter) take(c byte) {
 			s.begin(c)
 		}
 	}
-	if s.midLine = s.midLine || !blank(c); c == '\n' {
+	s.midLine = s.midLine || !blank(c)
+	if c == '\n' {
 		s.lines++
 		s.midLine = false
 	}

@@ -14,7 +14,8 @@ func split(text string, size int) (items []Item, err error) {
 	var s Splitter
 	for piece := range slices.Chunk([]byte(text), size) {
 		more, err := s.Feed(piece)
-		if items = append(items, more...); err != nil {
+		items = append(items, more...)
+		if err != nil {
 			return items, err
 		}
 	}
@@ -79,7 +80,8 @@ func FuzzSplit(f *testing.F) {
 				t.Fatalf("%+v", item)
 			}
 			if stmt, rest, _ := conn.Prepare(item.Text); stmt != nil {
-				if stmt.Close(); rest != "" {
+				stmt.Close()
+				if rest != "" {
 					t.Fatalf("SQLite leaves %q of %q", rest, item.Text)
 				}
 			}

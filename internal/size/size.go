@@ -28,10 +28,12 @@ func Parse(text string) (int64, error) {
 	spelt := strings.ToUpper(strings.TrimSpace(text))
 	unit := strings.TrimLeft(spelt, "0123456789.")
 	n, err := strconv.ParseFloat(spelt[:len(spelt)-len(unit)], 64)
-	if unit = strings.TrimSpace(unit); unit != "" && unit != "B" {
+	unit = strings.TrimSpace(unit)
+	if unit != "" && unit != "B" {
 		base, known := map[string]float64{"B": 1000, "": 1024, "I": 1024, "IB": 1024}[unit[1:]]
 		power := strings.IndexByte(prefixes, unit[0]) + 1
-		if n *= math.Pow(base, float64(power)); !known || power == 0 {
+		n *= math.Pow(base, float64(power))
+		if !known || power == 0 {
 			err = strconv.ErrSyntax
 		}
 	}

@@ -4,6 +4,7 @@ package smi
 import (
 	_ "embed"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -44,7 +45,8 @@ func Find(name string) (Field, bool) {
 }
 
 // SQL returns the statement that is equal to --query-gpu, or to --query-compute-apps, with these fields.
-func SQL(list string, processes bool) (string, error) {
+// ids is the value of --id, or empty for all GPUs. The statement is safe between a shell's double quotes.
+func SQL(list, ids string, processes bool) (string, error) {
 	var columns []string
 	tables := map[string]bool{"gpu_processes": processes}
 	for name := range strings.SplitSeq(list, ",") {
@@ -74,10 +76,42 @@ func SQL(list string, processes bool) (string, error) {
 	if tables["gpu_driver"] {
 		sql += ", gpu_driver AS d"
 	}
+	var conditions []string
 	if processes {
-		sql += " WHERE p.type <> 'graphics'"
+		conditions = append(conditions, "p.type <> 'graphics'")
+	}
+	if ids != "" {
+		condition, err := anyOf(ids)
+		if err != nil {
+			return "", err
+		}
+		conditions = append(conditions, condition)
+	}
+	if conditions != nil {
+		sql += " WHERE " + strings.Join(conditions, " AND ")
 	}
 	return sql, nil
+}
+
+// anyOf returns the condition for a list of GPUs, each named by its index, serial number, UUID or PCI address.
+func anyOf(ids string) (string, error) {
+	var choices []string
+	for id := range strings.SplitSeq(ids, ",") {
+		matches := func(pattern string) bool { return regexp.MustCompile("^" + pattern + "$").MatchString(id) }
+		switch {
+		case matches(`\d{1,4}`):
+			choices = append(choices, "g.gpu_index = "+id)
+		case matches(`\d+`):
+			choices = append(choices, "g.serial = '"+id+"'")
+		case matches(`GPU-[-[:xdigit:]]{36}`):
+			choices = append(choices, "g.gpu_uuid = 'GPU"+strings.ToLower(id[len("GPU"):])+"'")
+		case matches(`[[:xdigit:]]{4,8}(:[[:xdigit:]]{2}){2}\.\d`):
+			choices = append(choices, "g.pci_address = '"+strings.ToLower(id[len(id)-len("0000:00:00.0"):])+"'")
+		default:
+			return "", fmt.Errorf("--id %.60q is no GPU's index, serial number, UUID or PCI address", id)
+		}
+	}
+	return "(" + strings.Join(choices, " OR ") + ")", nil
 }
 
 func alias(table string) string { return strings.TrimPrefix(table, "gpu_")[:1] }
@@ -87,5 +121,5 @@ func unknown(name string) error {
 	for _, f := range Fields() {
 		names = append(names, f.Names...)
 	}
-	return fmt.Errorf("there is no column for the field %.60q%s", name, suggest.Hint(name, names))
+	return fmt.Errorf("there is no column for the field %.60q%s (.find searches the columns)", name, suggest.Hint(name, names))
 }

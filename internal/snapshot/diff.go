@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -27,15 +28,13 @@ func Diff(schema table.Schema, before, after *Snapshot) (changes []Change, skipp
 	gpus := find(schema, table.Roster|table.NeedsNVML)
 	before, after = withLostNamed(schema, gpus, before, after), withLostNamed(schema, gpus, after, before)
 	d.gpus, d.unsound = gpus.Name, unsound(gpus, before, after)
-	err = errors.New("the two snapshots have no table in common that can be compared")
+	inCommon := false
 	tables := slices.DeleteFunc(Recordable(schema), func(t table.Table) bool { return !t.Is(table.Compared) })
 	slices.SortStableFunc(tables, func(a, b table.Table) int { return rank(a) - rank(b) })
 	for _, t := range tables {
 		was, inBefore := before.Tables[t.Name]
 		now, inAfter := after.Tables[t.Name]
-		if inBefore && inAfter {
-			err = nil
-		}
+		inCommon = inCommon || inBefore && inAfter
 		switch {
 		case inBefore != inAfter:
 			skipped = append(skipped, t.Name)
@@ -49,7 +48,10 @@ func Diff(schema table.Schema, before, after *Snapshot) (changes []Change, skipp
 			d.compare(t, known, d.index(before, t), d.index(after, t))
 		}
 	}
-	return d.changes, skipped, err
+	if !inCommon {
+		return nil, skipped, errors.New("the two snapshots have no table in common that can be compared")
+	}
+	return d.changes, skipped, nil
 }
 
 // recordedColumns leaves out the last columns if they are all NULL, as those are
@@ -97,6 +99,17 @@ type place struct{ uuid, part string }
 type indexed struct {
 	order []place
 	rows  map[place][]table.Value
+	gaps  []gap.Gap
+}
+
+// unread returns why a column at a place, or with no column its row, could not be read.
+func (x indexed) unread(p place, column string) table.Value {
+	for _, g := range x.gaps {
+		if g.Column == column && g.UUID != "" && (g.UUID == p.uuid || g.UUID == p.part) {
+			return table.TextValue(g.Reason)
+		}
+	}
+	return table.Value{}
 }
 
 // numbering holds for the columns whose values shift when GPUs come and go.
@@ -110,7 +123,7 @@ func (d *differ) index(s *Snapshot, t table.Table) indexed {
 	for _, row := range s.Tables[devices.Name].Rows {
 		uuids[row.Values[devices.Index("ordinal")]] = row.Values[devices.Index("uuid")]
 	}
-	x := indexed{rows: map[place][]table.Value{}}
+	x := indexed{rows: map[place][]table.Value{}, gaps: s.Tables[t.Name].Gaps}
 	for _, row := range s.Tables[t.Name].Rows {
 		var names []string
 		for i, c := range t.Columns {
@@ -139,8 +152,22 @@ func (d *differ) index(s *Snapshot, t table.Table) indexed {
 // compare looks at the first columns of a table, as many as are known.
 func (d *differ) compare(t table.Table, known int, before, after indexed) {
 	primary := t.Is(table.Roster)
+	// A difference that comes of a failed call is told as that, once for each GPU.
+	told := map[Change]bool{}
+	explained := func(p place, column string) bool {
+		was, now := before.unread(p, column), after.unread(p, column)
+		if was.Type() == table.Null && now.Type() == table.Null {
+			return false
+		}
+		change := Change{"changed", t.Name, textOrNull(p.uuid), table.TextValue(strings.TrimSpace(column + " unread")), was, now}
+		if !told[change] {
+			told[change] = true
+			d.changes = append(d.changes, change)
+		}
+		return true
+	}
 	onlyIn := func(kind string, p place, values []table.Value) {
-		if d.announced[p.uuid] || d.announced[p.part] || t.Name != d.gpus && d.concernsUnsound(p) {
+		if d.announced[p.uuid] || d.announced[p.part] || t.Name != d.gpus && d.concernsUnsound(p) || explained(p, "") {
 			return
 		}
 		d.announced[p.uuid] = primary
@@ -167,6 +194,9 @@ func (d *differ) compare(t table.Table, known int, before, after indexed) {
 			if !isNews(c, was[i], now[i]) || numbering(c) && !primary || unread && d.concernsUnsound(p) {
 				continue
 			}
+			if unread && !c.Is(table.Faults) && explained(p, c.Name) {
+				continue
+			}
 			item := strings.TrimSpace(p.part + " " + c.Name)
 			if c.Name == "value" {
 				item = p.part
@@ -185,7 +215,7 @@ func (d *differ) concernsUnsound(p place) bool { return d.unsound[p.uuid] || d.u
 
 func isNews(c table.Column, was, now table.Value) bool {
 	if c.Is(table.Faults) {
-		return was.Type() == table.Integer && now.Int() > was.Int()
+		return now.Int() > was.Int() // NULL counts as 0
 	}
 	return was != now && !c.Is(table.Volatile|table.Identity)
 }

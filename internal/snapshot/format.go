@@ -13,8 +13,8 @@ import (
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-// FormatVersion is the file's user_version. New tables and columns do not change it.
-const FormatVersion = 1
+// formatVersion is the file's user_version. New tables and columns do not change it.
+const formatVersion = 1
 
 // Limits on what one snapshot may hold. The largest machines are far below them.
 const (
@@ -29,11 +29,11 @@ var ErrNotSnapshot = errors.New("not a gpusql snapshot file")
 var (
 	snapshotsTable = table.Table{Name: "snapshots", Columns: textColumns("snapshot_uuid", "host", "taken_at", "source", "gpusql_version")}
 	// ContentsTable says which tables a snapshot recorded, which of them failed, and what the others lack.
-	ContentsTable = table.Table{Name: "snapshot_tables", Columns: textColumns("table_name", "error", laterColumn)}
+	ContentsTable = table.Table{Name: "snapshot_tables", Columns: textColumns("table_name", "error", gapsColumn)}
 )
 
-// laterColumn is the one column of those two that the files of release 0.1 lack.
-const laterColumn = "gaps"
+// gapsColumn is the one column of those two that the files of release 0.1 lack.
+const gapsColumn = "gaps"
 
 func textColumns(names ...string) []table.Column {
 	columns := make([]table.Column, len(names))
@@ -124,8 +124,8 @@ func inspect(ctx context.Context, q querier, database string) (*layout, error) {
 		return l, nil
 	case id != wire.SnapshotApplicationID:
 		return nil, ErrNotSnapshot
-	case version > FormatVersion:
-		return nil, fmt.Errorf("snapshot format %d is newer than this gpusql, which reads format %d: upgrade gpusql", version, FormatVersion)
+	case version > formatVersion:
+		return nil, fmt.Errorf("snapshot format %d is newer than this gpusql, which reads format %d: upgrade gpusql", version, formatVersion)
 	}
 	l.empty = false
 	err = each(ctx, q, func(row []table.Value) error {
@@ -139,7 +139,7 @@ func inspect(ctx context.Context, q querier, database string) (*layout, error) {
 		return nil, err
 	}
 	for _, t := range []table.Table{snapshotsTable, ContentsTable} {
-		missing := func(c table.Column) bool { return c.Name != laterColumn && !l.has(t.Name, c.Name) }
+		missing := func(c table.Column) bool { return c.Name != gapsColumn && !l.has(t.Name, c.Name) }
 		if !l.has(t.Name, "snapshot_id") || slices.ContainsFunc(t.Columns, missing) {
 			return nil, fmt.Errorf("damaged snapshot file: %s is not the table it should be", t.Name)
 		}
@@ -209,7 +209,7 @@ func upgrade(ctx context.Context, q querier, tables []table.Table) error {
 	}
 	var script strings.Builder
 	if l.empty {
-		fmt.Fprintf(&script, "PRAGMA application_id = %d; PRAGMA user_version = %d; %s", wire.SnapshotApplicationID, FormatVersion, createCore)
+		fmt.Fprintf(&script, "PRAGMA application_id = %d; PRAGMA user_version = %d; %s", wire.SnapshotApplicationID, formatVersion, createCore)
 	} else {
 		tables = append(slices.Clone(tables), ContentsTable)
 	}

@@ -112,8 +112,16 @@ func (r *Reader) Hosts(ctx context.Context) (hosts []string, err error) {
 // ErrGone is for a snapshot that has been deleted since it was listed.
 var ErrGone = errors.New("the snapshot has just been deleted")
 
-// Load reads one snapshot: whole, or just the named tables. A column that the file lacks is NULL.
-func (r *Reader) Load(ctx context.Context, e Entry, only ...string) (*Snapshot, error) {
+// ErrNotRecorded follows the name of a table that a snapshot lacks.
+var ErrNotRecorded = errors.New("was not recorded in this snapshot")
+
+// Load reads one snapshot whole. A column that the file lacks is NULL.
+func (r *Reader) Load(ctx context.Context, e Entry) (*Snapshot, error) {
+	return r.LoadSome(ctx, e, func(string) bool { return true })
+}
+
+// LoadSome is Load for only the tables that are wanted.
+func (r *Reader) LoadSome(ctx context.Context, e Entry, wanted func(name string) bool) (*Snapshot, error) {
 	tx, err := r.db.BeginTx(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -132,7 +140,8 @@ func (r *Reader) Load(ctx context.Context, e Entry, only ...string) (*Snapshot, 
 			return nil, err
 		}
 		err = each(ctx, tx, func(values []table.Value) error {
-			if budget -= rowSize(values); budget < 0 {
+			budget -= rowSize(values)
+			if budget < 0 {
 				return fmt.Errorf("snapshot %d is over the limit of %d MiB", e.ID, maxSnapshotBytes>>20)
 			}
 			rows = append(rows, table.Row{ID: int64(len(rows)), Values: values})
@@ -147,7 +156,7 @@ func (r *Reader) Load(ctx context.Context, e Entry, only ...string) (*Snapshot, 
 	for _, line := range contents {
 		name, recording := line.Values[0].String(), Recording{Failure: line.Values[1].String()}
 		at := slices.IndexFunc(r.tables, func(t table.Table) bool { return t.Name == name })
-		if _, seen := s.Tables[name]; seen || at < 0 || only != nil && !slices.Contains(only, name) { // a later gpusql may know more tables
+		if _, seen := s.Tables[name]; seen || at < 0 || !wanted(name) { // a later gpusql may know more tables
 			continue
 		}
 		if recording.Rows, err = read(r.tables[at], "ORDER BY rowid"); err != nil {

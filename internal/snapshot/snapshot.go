@@ -70,7 +70,8 @@ func (s *Snapshot) Size() (bytes int) {
 
 func rowSize(values []table.Value) (bytes int) {
 	for _, v := range values {
-		if bytes += 32; v.Type() == table.Text {
+		bytes += 32
+		if v.Type() == table.Text {
 			bytes += len(v.String())
 		}
 	}
@@ -88,7 +89,7 @@ func Usual(schema table.Schema) []table.Table {
 }
 
 // find returns the table that has all of the traits.
-func find(schema table.Schema, traits table.Tag) table.Table {
+func find(schema table.Schema, traits table.TableTrait) table.Table {
 	return schema.Tables[slices.IndexFunc(schema.Tables, func(t table.Table) bool { return t.Traits&traits == traits })]
 }
 

@@ -75,16 +75,19 @@ func (w *Writer) write(ctx context.Context, work func() error) error {
 // the same hosts that are older than the added ones by more than that.
 func (w *Writer) Append(ctx context.Context, keep time.Duration, snapshots ...*Snapshot) error {
 	return w.write(ctx, func() error {
-		id, err := w.lastID(ctx)
-		for _, s := range snapshots {
-			if id++; err == nil {
-				err = w.add(ctx, id, s)
+		last, err := w.lastID(ctx)
+		if err != nil {
+			return err
+		}
+		for i, s := range snapshots {
+			if err := w.add(ctx, last+1+int64(i), s); err != nil {
+				return err
 			}
-			if err == nil && keep > 0 {
-				err = w.prune(ctx, s, keep)
+			if err := w.prune(ctx, s, keep); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 }
 
@@ -119,39 +122,6 @@ func (w *Writer) add(ctx context.Context, id int64, s *Snapshot) error {
 		}
 	}
 	return w.insert(ctx, ContentsTable, id, s.Contents())
-}
-
-// prune goes by the snapshot's own time and host, so that a host which has died keeps its last hours.
-func (w *Writer) prune(ctx context.Context, newest *Snapshot, keep time.Duration) error {
-	taken, err := time.Parse(table.TimeFormat, newest.TakenAt)
-	if err == nil {
-		_, err = w.conn.ExecContext(ctx, "CREATE INDEX IF NOT EXISTS main.snapshots_by_host ON snapshots (host, taken_at)")
-	}
-	if err != nil {
-		return err
-	}
-	var old string
-	err = w.conn.QueryRowContext(ctx, "SELECT json_group_array(snapshot_id) FROM main.snapshots WHERE host = ? AND taken_at < ?",
-		newest.Host, taken.Add(-keep).Format(table.TimeFormat)).Scan(&old)
-	if err != nil || old == "[]" {
-		return err
-	}
-	// Also from tables that only a later release knows, but never from a user's own.
-	l, err := inspect(ctx, w.conn, "main")
-	names := []string{}
-	if err == nil {
-		err = each(ctx, w.conn, func(row []table.Value) error {
-			names = append(names, row[0].String())
-			return nil
-		}, "SELECT DISTINCT table_name FROM main.snapshot_tables WHERE snapshot_id IN (SELECT value FROM json_each(?))", old)
-	}
-	for _, name := range append(names, ContentsTable.Name, snapshotsTable.Name) {
-		if err == nil && l.has(name, "snapshot_id") {
-			quoted := `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
-			_, err = w.conn.ExecContext(ctx, "DELETE FROM main."+quoted+" WHERE snapshot_id IN (SELECT value FROM json_each(?))", old)
-		}
-	}
-	return err
 }
 
 func (w *Writer) insert(ctx context.Context, t table.Table, id int64, rows []table.Row) error {

@@ -21,7 +21,8 @@ func Draw(values []float64, low, high float64) string {
 				sum, count = sum+v, count+1
 			}
 		}
-		if means[i] = sum / count; !math.IsNaN(means[i]) {
+		means[i] = sum / count
+		if !math.IsNaN(means[i]) {
 			least, greatest = min(least, means[i]), max(greatest, means[i])
 		}
 	}

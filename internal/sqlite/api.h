@@ -144,6 +144,7 @@ int sqlite3_bind_blob(sqlite3_stmt *, int, const void *, int, void (*)(void *));
 int sqlite3_bind_text(sqlite3_stmt *, int, const char *, int, void (*)(void *));
 
 int sqlite3_value_type(sqlite3_value *);
+int sqlite3_value_numeric_type(sqlite3_value *);
 int sqlite3_value_bytes(sqlite3_value *);
 sqlite3_int64 sqlite3_value_int64(sqlite3_value *);
 double sqlite3_value_double(sqlite3_value *);

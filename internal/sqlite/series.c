@@ -42,7 +42,9 @@ static int best_index(sqlite3_vtab *table, sqlite3_index_info *info) {
   return SQLITE_ERROR;
 }
 
-static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **out) { return (*out = calloc(1, sizeof(cursor))) ? SQLITE_OK : SQLITE_NOMEM; }
+static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **out) {
+  return (*out = calloc(1, sizeof(cursor))) ? SQLITE_OK : SQLITE_NOMEM;
+}
 
 static int close_cursor(sqlite3_vtab_cursor *base) {
   free(base);
@@ -54,7 +56,13 @@ static int filter(sqlite3_vtab_cursor *base, int given, const char *unused, int 
   *c = (cursor){*base, {[STOP] = INT64_MAX}};
   for (int column = START; column < COLUMNS; column++) {
     if (!(given & 1 << column)) continue;
-    c->ended |= sqlite3_value_type(*argv) == SQLITE_NULL;
+    int type = sqlite3_value_numeric_type(*argv);
+    int whole = type == SQLITE_INTEGER || (type == SQLITE_FLOAT && sqlite3_value_double(*argv) == sqlite3_value_int64(*argv));
+    if (type != SQLITE_NULL && !whole) {
+      base->pVtab->zErrMsg = sqlite3_mprintf("generate_series takes whole numbers");
+      return SQLITE_ERROR;
+    }
+    c->ended |= type == SQLITE_NULL;
     c->columns[column] = sqlite3_value_int64(*argv++);
   }
   c->columns[VALUE] = c->columns[START];

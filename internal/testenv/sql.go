@@ -140,7 +140,8 @@ func SameAsCopies(t *testing.T, run func(query string) ([]string, error)) {
 		got, err := run(strings.ReplaceAll(query, "@", ""))
 		want, copyErr := run(strings.ReplaceAll(query, "@", "copy_"))
 		slices.Sort(got)
-		if slices.Sort(want); err != nil || copyErr != nil || !slices.Equal(got, want) {
+		slices.Sort(want)
+		if err != nil || copyErr != nil || !slices.Equal(got, want) {
 			t.Fatalf("seed %d: %s\n%d rows and error %v, but over copies %d and %v", seed, query, len(got), err, len(want), copyErr)
 		}
 	}

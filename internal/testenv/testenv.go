@@ -152,7 +152,8 @@ func sources(t testing.TB, patterns ...string) (files []string) {
 	for _, pattern := range patterns {
 		found, _ := filepath.Glob(Path(pattern))
 		for _, file := range found {
-			if Read(t, file); strings.HasSuffix(file, ".c") && filepath.Base(file) != "backend.c" {
+			Read(t, file)
+			if strings.HasSuffix(file, ".c") && filepath.Base(file) != "backend.c" {
 				files = append(files, file)
 			}
 		}

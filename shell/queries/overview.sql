@@ -23,6 +23,7 @@ SELECT
     WHEN m.ecc_uncorrected_errors > 0 OR m.row_remap_failed OR m.sram_threshold_exceeded THEN 'memory errors'
     WHEN m.row_remap_pending OR m.retired_pages_pending THEN 'needs reset_gpu'
     WHEN g.fabric_state = 'failed' OR g.fabric_health <> 'ok' THEN 'fabric'
+    WHEN gpusql_gpu_unread('nvlinks', g.gpu_index) NOT NULL THEN '?'
     -- Cards without a bridge have all their links down, but GPUs on switches are wired alike.
     WHEN coalesce(l.up, 0) < (SELECT max(up) FROM links WHERE switched OR l.up > 0) THEN 'nvlink down'
     WHEN m.throttle_reasons LIKE '%thermal%' THEN 'too hot'

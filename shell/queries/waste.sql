@@ -1,5 +1,6 @@
 -- With --db over a snapshot file: GPU-hours held but idle, by user and job (parameters since and idle_below)
 -- A GPU is idle while its utilization is under idle_below percent. Those who share one share its hours equally.
+-- unknown_gpu_hours are those without a utilization, which idle_pct leaves out.
 -- since is how far to look back, such as 24h or 7d.
 -- A snapshot stands for the time until its host's next, but for at most twice the usual time, since a recorder may have been off.
 .param default since
@@ -35,13 +36,15 @@ WITH beats AS MATERIALIZED (
   WHERE b.hours NOT NULL
 )
 SELECT user_name AS user, job, round(sum(idle * hours), 3) AS idle_gpu_hours, round(sum(hours), 3) AS held_gpu_hours,
-  round(100 * sum(idle * hours) / sum(hours), 1) AS idle_pct
+  round(100 * sum(idle * hours) / sum(hours) FILTER (WHERE idle NOT NULL), 1) AS idle_pct,
+  round(total(hours) FILTER (WHERE idle IS NULL), 3) AS unknown_gpu_hours
 FROM shares
 GROUP BY 1, 2
 UNION ALL
-SELECT gpusql_fail('waste needs two or more snapshots of a host, each with gpu_metrics and gpu_processes'), NULL, NULL, NULL, NULL
+SELECT gpusql_fail('waste needs two or more snapshots of a host, each with gpu_metrics and gpu_processes'),
+  NULL, NULL, NULL, NULL, NULL
 WHERE NOT EXISTS (SELECT 1 FROM usual)
 UNION ALL
-SELECT gpusql_fail('idle_below must be a number'), NULL, NULL, NULL, NULL
+SELECT gpusql_fail('idle_below must be a number'), NULL, NULL, NULL, NULL, NULL
 WHERE CAST(:idle_below AS REAL) <> :idle_below
 ORDER BY 3 DESC, 4 DESC, 1, 2;

@@ -38,7 +38,8 @@ func TestActivityAgreesWithLoadsThatMeasureThemselves(t *testing.T) {
 					"average_sm_clock_mhz FROM gpu_activity(1.5) AS a JOIN gpus USING (gpu_index) JOIN gpu_specs USING (name) WHERE gpu_index = 0"))[0]
 			})
 			rate := number(t, got["rate"])
-			if t.Logf("%s as %s: its own rate is %.4g, off by %+.1f%%: %v", load.name, user, own, 100*(rate/own-1), got); got["limited_by"] != load.limit ||
+			t.Logf("%s as %s: its own rate is %.4g, off by %+.1f%%: %v", load.name, user, own, 100*(rate/own-1), got)
+			if got["limited_by"] != load.limit ||
 				math.Abs(rate-own) > load.slack*own {
 				t.Errorf("%s should be limited by %s, and within %v", load.name, load.limit, load.slack)
 			}

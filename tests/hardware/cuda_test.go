@@ -54,7 +54,8 @@ func smi(t *testing.T, query string, fields ...string) []record {
 // needIdleGPU keeps a test from disturbing other work, or being misled by it.
 func needIdleGPU(t *testing.T) {
 	t.Helper()
-	if testenv.NeedGPU(t); len(smi(t, "compute-apps", "pid")) > 0 {
+	testenv.NeedGPU(t)
+	if len(smi(t, "compute-apps", "pid")) > 0 {
 		t.Skip("the GPU is in use")
 	}
 }
@@ -97,7 +98,8 @@ func TestPropertiesAndAttributesMatchTheRuntime(t *testing.T) {
 	for _, row := range gpusql(t, "SELECT * FROM properties") {
 		for column, got := range row {
 			if want, ok := runtime[[2]string{row["ordinal"], column}]; ok {
-				if properties++; got != want {
+				properties++
+				if got != want {
 					t.Errorf("properties.%s = %s, and the runtime says %s", column, got, want)
 				}
 			}

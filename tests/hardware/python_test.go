@@ -30,7 +30,8 @@ func TestPythonPackageBesidePyTorch(t *testing.T) {
 		Loaded     int
 	}
 	testenv.Must(t, json.Unmarshal([]byte(out), &found))
-	if t.Log(out); math.Abs(found.Measured/found.Own-1) > 0.05 || found.Loaded != 63*64/2 || found.LeftBehind != 0 {
+	t.Log(out)
+	if math.Abs(found.Measured/found.Own-1) > 0.05 || found.Loaded != 63*64/2 || found.LeftBehind != 0 {
 		t.Fail()
 	}
 }

@@ -19,7 +19,8 @@ func TestPackage(t *testing.T) {
 	pytest := exec.Command(testenv.Need(t, "pytest"), "-q", "-p", "no:cacheprovider", "-W", "error::ResourceWarning", testenv.Path("python/tests"))
 	pytest.Env = testenv.NewMachine(t, "node").Env("PYTHONPATH="+testenv.Package(t), "PYTHONDONTWRITEBYTECODE=1")
 	out, err := pytest.CombinedOutput()
-	if t.Logf("%s", out); err != nil {
+	t.Logf("%s", out)
+	if err != nil {
 		t.Error(err)
 	}
 }

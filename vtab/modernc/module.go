@@ -65,10 +65,12 @@ func (v *virtual) BestIndex(info *vtab.IndexInfo) error {
 			plan = append(plan, strconv.Itoa(c.Column))
 		}
 	}
-	info.IdxStr, info.EstimatedRows = strings.Join(plan, " "), int64(1+100/(9*len(plan)-8))
+	const scanRows, narrowing, unkeyedCost = 100, 9, 60 // as in vtab/module.c
+	values := len(plan) - 1
+	info.IdxStr, info.EstimatedRows = strings.Join(plan, " "), int64(1+scanRows/(1+narrowing*values))
 	info.EstimatedCost = float64(info.EstimatedRows)
 	if used != 0 && used&v.With(table.Key|table.Argument) == 0 { // cheaper than a scan, but not two of them for an OR
-		info.EstimatedCost += 60
+		info.EstimatedCost += unkeyedCost
 	}
 	if awaited&^used != 0 { // modernc has no way to reject a plan
 		info.IdxStr, info.EstimatedCost = "", 1e50

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -51,13 +50,9 @@ func Arguments(least, most int) cobra.PositionalArgs {
 }
 
 // Interruptible returns a context that the first Ctrl-C cancels; a second one
-// ends the program. With terminate, so does SIGTERM.
-func Interruptible(terminate bool) (context.Context, context.CancelFunc) {
-	signals := []os.Signal{os.Interrupt}
-	if terminate {
-		signals = append(signals, syscall.SIGTERM)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+// ends the program. The other signals that are given do the same.
+func Interruptible(others ...os.Signal) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(context.Background(), append(others, os.Interrupt)...)
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
 }
@@ -68,7 +63,7 @@ func Interruptible(terminate bool) (context.Context, context.CancelFunc) {
 func InterruptibleSoon() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.Background())
 	listen := time.AfterFunc(5*time.Millisecond, func() {
-		interrupted, stop := Interruptible(false)
+		interrupted, stop := Interruptible()
 		context.AfterFunc(interrupted, cancel)
 		context.AfterFunc(ctx, stop)
 	})

@@ -19,8 +19,8 @@ import (
 	"github.com/gpusql/gpusql/internal/fleet"
 )
 
-// width is how many hosts are asked at a time.
-const width = 64
+// mostAtOnce is how many hosts are asked at a time.
+const mostAtOnce = 64
 
 // ssh only adds to the user's own settings that it must not ask for a password, and takes no terminal.
 var ssh = []string{"ssh", "-T", "-o", "BatchMode=yes", "--", "{}"}
@@ -61,7 +61,7 @@ func (h Hosts) Each(ctx context.Context, need fleet.Need, visit func(fleet.Answe
 	}
 	var askers sync.WaitGroup
 	var next, answered atomic.Int64
-	for range min(width, len(h.Names)) {
+	for range min(mostAtOnce, len(h.Names)) {
 		askers.Go(func() {
 			for i := next.Add(1) - 1; int(i) < len(h.Names) && ctx.Err() == nil; i = next.Add(1) - 1 {
 				replies[i] <- h.ask(ctx, h.Names[i], need)
@@ -84,7 +84,8 @@ func (h Hosts) Each(ctx context.Context, need fleet.Need, visit func(fleet.Answe
 		select {
 		case r := <-replies[i]:
 			answer := r.read(ctx, h.Names[i])
-			if progress.Clear(); ctx.Err() != nil {
+			progress.Clear()
+			if ctx.Err() != nil {
 				return ctx.Err()
 			}
 			if err := visit(answer); err != nil {

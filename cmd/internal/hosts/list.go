@@ -12,10 +12,10 @@ import (
 	"github.com/gpusql/gpusql/internal/script"
 )
 
-// Most is the largest number of hosts that are asked at once.
-const Most = 4096
+// mostHosts is the largest number of hosts that a list may name.
+const mostHosts = 4096
 
-var errTooMany = fmt.Errorf("that is more than %d hosts; at this size, run gpusql-exporter on each and ask Prometheus", Most)
+var errTooMany = fmt.Errorf("that is more than %d hosts; at this size, run gpusql-exporter on each and ask Prometheus", mostHosts)
 
 // list collects names in order, each once.
 type list struct {
@@ -119,7 +119,8 @@ func (l *list) add(name string) error {
 	if key := strings.ToLower(name); !l.seen[key] {
 		l.seen[key], l.names = true, append(l.names, name)
 	}
-	if l.entries++; len(l.names) > Most || l.entries > 100*Most {
+	l.entries++
+	if len(l.names) > mostHosts || l.entries > 100*mostHosts {
 		return errTooMany
 	}
 	return nil

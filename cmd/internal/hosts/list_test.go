@@ -30,7 +30,7 @@ func TestParse(t *testing.T) {
 			t.Errorf("%q: got %.80q, %v", list, names, err)
 		}
 	}
-	if names, err := Parse("n[1-4096]"); len(names) != Most || err != nil {
+	if names, err := Parse("n[1-4096]"); len(names) != mostHosts || err != nil {
 		t.Errorf("got %d hosts, %v", len(names), err)
 	}
 }

@@ -70,7 +70,8 @@ type bounded struct {
 }
 
 func (b *bounded) Write(p []byte) (n int, err error) {
-	if b.written += len(p); b.written <= mostReply {
+	b.written += len(p)
+	if b.written <= mostReply {
 		n, err = b.file.Write(p)
 	} else {
 		err = fmt.Errorf("it sent more than the limit of %d MiB", mostReply>>20)

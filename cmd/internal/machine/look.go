@@ -29,20 +29,30 @@ type borrowed struct{ table.Reading }
 
 func (borrowed) Close() {}
 
-// Rows returns the named columns of a table's rows.
-func (l Look) Rows(ctx context.Context, name string, columns ...string) (picked [][]table.Value, err error) {
+// Row is a table's row, whose values are found by name. In the zero Row all are NULL.
+type Row struct {
+	table  *table.Table
+	values []table.Value
+}
+
+// Get returns the value of a column that was asked for.
+func (r Row) Get(column string) table.Value {
+	if r.table == nil {
+		return table.Value{}
+	}
+	return r.values[r.table.Index(column)]
+}
+
+// Rows reads the named columns of a table.
+func (l Look) Rows(ctx context.Context, name string, columns ...string) (rows []Row, err error) {
 	t, _ := l.schema.Table(name)
 	request := table.Request{Table: name}
 	for _, column := range columns {
 		request.Columns |= table.Only(t.Index(column))
 	}
-	rows, err := l.reading.Scan(ctx, request)
-	for _, row := range rows {
-		values := make([]table.Value, len(columns))
-		for i, column := range columns {
-			values[i] = row.Values[t.Index(column)]
-		}
-		picked = append(picked, values)
+	scanned, err := l.reading.Scan(ctx, request)
+	for _, row := range scanned {
+		rows = append(rows, Row{&t, row.Values})
 	}
-	return picked, err
+	return rows, err
 }

@@ -32,7 +32,11 @@ func (c *Choice) load(ctx context.Context) (s *snapshot.Snapshot, err error) {
 	}
 	if c.Snapshot == 0 && c.Host == "" {
 		if hosts, _ := file.Hosts(ctx); len(hosts) > 1 {
-			cli.Warn("gpusql: %s has %d hosts, and this is only %s; choose one with --host, or give --all-hosts", c.From, len(hosts), s.Host)
+			advice := "choose one with --host"
+			if c.flags.Lookup("all-hosts") != nil {
+				advice += ", or give --all-hosts"
+			}
+			cli.Warn("gpusql: %s has %d hosts, and this is only %s; %s", c.From, len(hosts), s.Host, advice)
 		}
 	}
 	return s, nil
@@ -52,6 +56,7 @@ func (c *Choice) EachHost(ctx context.Context, need fleet.Need, visit func(fleet
 	newest := slices.MaxFunc(entries, func(a, b snapshot.Entry) int { return strings.Compare(a.TakenAt, b.TakenAt) })
 	taken, _ := time.Parse(table.TimeFormat, newest.TakenAt)
 	stale := taken.Add(-24 * time.Hour).Format(table.TimeFormat)
+	needed := func(name string) bool { return slices.Contains(need.Tables, name) }
 	hosts, err := file.Hosts(ctx)
 	for _, host := range hosts {
 		if err != nil {
@@ -62,7 +67,7 @@ func (c *Choice) EachHost(ctx context.Context, need fleet.Need, visit func(fleet
 			if entries[at].TakenAt < stale {
 				cli.Warn("gpusql: %s: its newest snapshot is from %s, over a day before that of other hosts", host, entries[at].TakenAt)
 			}
-			answer.Snapshot, answer.Err = file.Load(ctx, entries[at], append([]string{""}, need.Tables...)...) // no names would mean all
+			answer.Snapshot, answer.Err = file.LoadSome(ctx, entries[at], needed)
 		}
 		err = cmp.Or(ctx.Err(), visit(answer))
 	}

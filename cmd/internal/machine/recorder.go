@@ -109,7 +109,8 @@ func (r *Recorder) drain(ctx context.Context, file *Output) error {
 			err := file.Append(context.WithoutCancel(ctx), r.keep, batch...)
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			if r.blocked = locked(err); err != nil {
+			r.blocked = locked(err)
+			if err != nil {
 				return err
 			}
 			r.backlog = append([]*snapshot.Snapshot(nil), r.backlog[len(batch):]...)
@@ -147,7 +148,10 @@ func (r *Recorder) Add(s *snapshot.Snapshot) bool {
 	if size := s.Size(); len(r.backlog) == 0 || r.bytes+size <= mostBacklog {
 		r.backlog, r.bytes = append(r.backlog, s), r.bytes+size
 		r.nudge()
-	} else if r.lost++; !r.full {
+		return r.err == nil
+	}
+	r.lost++
+	if !r.full {
 		r.full = true
 		r.warn("gpusql: %s: %d MiB of snapshots are waiting, so those from %s on are lost until it can be written",
 			r.path, mostBacklog>>20, s.TakenAt)

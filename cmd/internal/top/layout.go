@@ -80,7 +80,8 @@ func models(gpus result) string {
 
 // cut keeps as many lines as fit, and says how many more there are.
 func (s screen) cut(lines []string, room int, what string) []string {
-	if room = max(room, 1); len(lines) <= room {
+	room = max(room, 1)
+	if len(lines) <= room {
 		return lines
 	}
 	return append(lines[:room-1:room-1], s.line(render.Dim, "… and %d more %s", len(lines)-room+1, what))

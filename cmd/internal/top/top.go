@@ -152,7 +152,8 @@ func (d *display) draw(f frame) {
 	lines := s.layOut(f)
 	var all strings.Builder
 	for row := range s.height {
-		if fmt.Fprintf(&all, "\x1b[%d;1H", row+1); row < len(lines) {
+		fmt.Fprintf(&all, "\x1b[%d;1H", row+1)
+		if row < len(lines) {
 			all.WriteString(lines[row])
 		} else {
 			all.WriteString(render.Fit("", s.Width))

@@ -91,16 +91,17 @@ func (m *Monitor) sample(ctx context.Context, last bool) error {
 		return err
 	}
 	var gaps []gap.Gap
-	activity, err := look.Rows(gap.Collect(ctx, &gaps), "gpu_activity", append(slices.Clone(activityColumns), "window_seconds")...)
+	activity, err := look.Rows(gap.Collect(ctx, &gaps), "gpu_activity", activityColumns...)
 	if err != nil {
 		return err
 	}
 	m.report.noteGaps(gaps)
 	for _, row := range activity {
-		t, window, elapsed := m.gpus[row[0].Int()], row[len(row)-1].Real(), time.Since(m.sampled).Seconds()
+		t := m.gpus[row.Get("gpu_index").Int()]
+		window, elapsed := row.Get("window_seconds").Real(), time.Since(m.sampled).Seconds()
 		t.addActivity(row, min(window, elapsed)) // windows overlap when they follow quickly
 		if missed := elapsed - window; missed > longestPause.Seconds() || window == 0 {
-			t.addActivity(make([]table.Value, len(row)), missed)
+			t.addActivity(machine.Row{}, missed)
 		}
 	}
 	m.samples, m.sampled = m.samples+1, time.Now()
@@ -115,9 +116,9 @@ func (m *Monitor) sample(ctx context.Context, last bool) error {
 
 // sampleUse reads the processes and the memory, and at either end the energy, which is slow.
 func (m *Monitor) sampleUse(ctx context.Context, look machine.Look, first, last bool) error {
-	columns := []string{"gpu_index", "gpu_uuid", "used_memory_bytes", "energy_joules"}
-	if !first && !last {
-		columns = columns[:3]
+	columns := []string{"gpu_index", "gpu_uuid", "used_memory_bytes"}
+	if first || last {
+		columns = append(columns, "energy_joules")
 	}
 	metrics, err := look.Rows(ctx, "gpu_metrics", columns...)
 	if err != nil {
@@ -131,23 +132,25 @@ func (m *Monitor) sampleUse(ctx context.Context, look machine.Look, first, last 
 	m.report.noteGaps(gaps)
 	processes := map[int64][]process{}
 	for _, row := range rows {
-		p := process{pid: row[1].Int(), memory: row[2], owner: ownerOf(row[1].Int(), int64(m.Root))}
-		processes[row[0].Int()] = append(processes[row[0].Int()], p)
+		index, pid := row.Get("gpu_index").Int(), row.Get("pid").Int()
+		p := process{pid: pid, memory: row.Get("used_memory_bytes"), owner: ownerOf(pid, int64(m.Root))}
+		processes[index] = append(processes[index], p)
 	}
 	for _, row := range metrics {
-		index := row[0].Int()
+		index, used := row.Get("gpu_index").Int(), row.Get("used_memory_bytes").Int()
 		t := m.gpus[index]
 		if t == nil {
-			t = &tally{uuid: row[1].String(), limits: map[string]float64{}}
-			if m.gpus[index] = t; !m.Running {
-				t.setBaseline(processes[index], row[2].Int())
+			t = &tally{uuid: row.Get("gpu_uuid").String(), limits: map[string]float64{}}
+			m.gpus[index] = t
+			if !m.Running {
+				t.setBaseline(processes[index], used)
 			}
 		}
-		t.addProcesses(processes[index], row[2].Int())
-		if first && m.report.Failure == nil { // a later start would miss some of the run
-			t.firstEnergy = row[3]
+		t.addProcesses(processes[index], used)
+		if first {
+			t.firstEnergy, t.uncounted = row.Get("energy_joules"), time.Since(m.sampled).Seconds()
 		} else if last {
-			t.lastEnergy = row[3]
+			t.lastEnergy = row.Get("energy_joules")
 		}
 	}
 	return nil
@@ -184,9 +187,12 @@ func (m *Monitor) sampleEvents(ctx context.Context, look machine.Look, first boo
 		m.events = map[event]int{}
 	}
 	for _, row := range rows {
-		e := event{row[1], row[2], row[3], row[4].String(), row[5].String()}
+		e := event{
+			gpu: row.Get("gpu_index"), xid: row.Get("xid"), pid: row.Get("pid"),
+			stamp: row.Get("log_stamp").String(), message: row.Get("message").String(),
+		}
 		switch {
-		case row[0].String() != "xid":
+		case row.Get("kind").String() != "xid":
 		case first:
 			m.events[e]++
 		case m.events[e] > 0:
@@ -203,7 +209,7 @@ func (m *Monitor) summarize(seconds float64) Report {
 	r.Seconds = seconds
 	if missed := time.Since(m.sampled).Seconds(); r.Failure != nil && missed > longestPause.Seconds() {
 		for _, t := range m.gpus {
-			t.addActivity(make([]table.Value, len(activityColumns)), missed)
+			t.addActivity(machine.Row{}, missed)
 		}
 	}
 	if m.samples > 0 {

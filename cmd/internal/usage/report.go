@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpusql/gpusql/cmd/internal/machine"
 	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/size"
 	"github.com/gpusql/gpusql/schema/table"
@@ -62,7 +63,7 @@ func (r *Report) fail(err error) {
 
 func (r *Report) noteGaps(gaps []gap.Gap) {
 	for _, g := range gaps {
-		if strings.Contains(g.Reason, "its status is forbidden") || r.gaps[g.Table][g.Index] != "" { // the job cannot use such a GPU either
+		if g.HasStatus("forbidden") || r.gaps[g.Table][g.Index] != "" { // the job cannot use such a GPU either
 			continue
 		}
 		if r.gaps == nil {
@@ -72,12 +73,12 @@ func (r *Report) noteGaps(gaps []gap.Gap) {
 	}
 }
 
-func (r *Report) noteXid(e event, meanings [][]table.Value) {
+func (r *Report) noteXid(e event, meanings []machine.Row) {
 	at := slices.IndexFunc(r.xids, func(x xid) bool { return x.gpu == e.gpu && x.code == e.xid })
 	if at < 0 {
 		at, r.xids = len(r.xids), append(r.xids, xid{gpu: e.gpu, code: e.xid})
-		if known := slices.IndexFunc(meanings, func(row []table.Value) bool { return row[0] == e.xid }); known >= 0 {
-			r.xids[at].meaning = meanings[known][1].String()
+		if known := slices.IndexFunc(meanings, func(row machine.Row) bool { return row.Get("xid") == e.xid }); known >= 0 {
+			r.xids[at].meaning = meanings[known].Get("description").String()
 		}
 	}
 	r.xids[at].count++

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gpusql/gpusql/cmd/internal/machine"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -47,6 +48,7 @@ type process struct {
 type tally struct {
 	uuid                                   string
 	firstEnergy, lastEnergy                table.Value
+	uncounted                              float64 // seconds of the run before firstEnergy
 	busy, active, tensor, power, throttled mean
 	limits                                 map[string]float64 // seconds, while the job was there
 	idle                                   float64            // seconds, since it last worked
@@ -63,7 +65,7 @@ type tally struct {
 	occupied   bool // by anything unseen, however old
 }
 
-func raise(peak **int64, bytes int64) {
+func keepMax(peak **int64, bytes int64) {
 	if *peak == nil || **peak < bytes {
 		*peak = &bytes
 	}
@@ -86,7 +88,8 @@ func (t *tally) addProcesses(processes []process, usedMemory int64) {
 		if p.owner == unseen && again { // it has ended since it was listed, or it never could be seen
 			p.owner = earlier
 		}
-		switch now[p.pid] = p.owner; {
+		now[p.pid] = p.owner
+		switch {
 		case p.owner == own:
 			mine, ownBytes = true, ownBytes+p.memory.Int()
 			measured = measured || p.memory.Type() != table.Null
@@ -103,25 +106,28 @@ func (t *tally) addProcesses(processes []process, usedMemory int64) {
 		hidden, hiddenBytes = true, usedMemory-t.baseline
 	}
 	if measured {
-		raise(&t.peak, ownBytes)
+		keepMax(&t.peak, ownBytes)
 	}
 	if hidden {
-		raise(&t.hiddenPeak, hiddenBytes)
+		keepMax(&t.hiddenPeak, hiddenBytes)
 	}
 	t.before, t.present = now, mine || hidden
 	t.used, t.shared = t.used || mine, t.shared || mine && others
 }
 
-// activityColumns are what addActivity takes.
+// activityColumns are what a sample reads of gpu_activity.
 var activityColumns = []string{
-	"gpu_index", "busy_percent", "sm_active_percent", "tensor_peak_percent", "average_power_watts", "throttled_percent", "limited_by",
+	"gpu_index", "window_seconds", "limited_by",
+	"busy_percent", "sm_active_percent", "tensor_peak_percent", "average_power_watts", "throttled_percent",
 }
 
-func (t *tally) addActivity(row []table.Value, seconds float64) {
-	for i, m := range []*mean{&t.busy, &t.active, &t.tensor, &t.power, &t.throttled} {
-		m.add(row[1+i], seconds)
-	}
-	if limit := row[6]; t.present && limit.Type() != table.Null {
+func (t *tally) addActivity(row machine.Row, seconds float64) {
+	t.busy.add(row.Get("busy_percent"), seconds)
+	t.active.add(row.Get("sm_active_percent"), seconds)
+	t.tensor.add(row.Get("tensor_peak_percent"), seconds)
+	t.power.add(row.Get("average_power_watts"), seconds)
+	t.throttled.add(row.Get("throttled_percent"), seconds)
+	if limit := row.Get("limited_by"); t.present && limit.Type() != table.Null {
 		t.addLimit(limit.String(), seconds)
 	}
 }
@@ -155,10 +161,11 @@ func (t *tally) limit() *string {
 	}
 }
 
-// energy prefers the GPU's own counter, which moves too seldom for a very short run.
+// energy prefers the GPU's own counter, which serves unless the run was very short or the driver slow to start.
 func (t *tally) energy(seconds float64) *float64 {
 	joules := t.lastEnergy.Real() - t.firstEnergy.Real()
-	if t.firstEnergy.Type() == table.Null || t.lastEnergy.Type() == table.Null || joules <= 0 {
+	counted := mean{seconds: seconds - t.uncounted, unread: t.uncounted}
+	if t.firstEnergy.Type() == table.Null || t.lastEnergy.Type() == table.Null || joules <= 0 || !counted.known() {
 		return t.power.times(seconds)
 	}
 	return rounded(joules)

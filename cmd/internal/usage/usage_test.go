@@ -52,3 +52,14 @@ func TestIdleTimeBetweenBurstsIsTheHosts(t *testing.T) {
 		}
 	}
 }
+
+func TestEnergyOfPartOfARunDoesNotStandForAll(t *testing.T) {
+	gpu := &tally{firstEnergy: table.RealValue(1000), lastEnergy: table.RealValue(1300), uncounted: 0.1}
+	if got := gpu.energy(6); got == nil || *got != 300 {
+		t.Errorf("got %v", got)
+	}
+	gpu.uncounted, gpu.power = 3, mean{sum: 300, seconds: 3, unread: 3}
+	if got := gpu.energy(6); got != nil {
+		t.Errorf("got %v after a slow start", *got)
+	}
+}

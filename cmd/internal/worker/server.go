@@ -90,10 +90,10 @@ func (s *server) update(change func()) bool {
 	return !s.gone
 }
 
-// spent reports whether the source's driver has failed in this process.
-func (s *server) spent() bool {
-	source, ok := s.source.(interface{ Spent() bool })
-	return ok && source.Spent()
+// driverFailed reports whether the source's driver has failed in this process.
+func (s *server) driverFailed() bool {
+	source, ok := s.source.(interface{ NeedsRestart() bool })
+	return ok && source.NeedsRestart()
 }
 
 // holds reports whether a host's series keeps an old worker on. One that has started CUDA must make way all the same.
@@ -110,7 +110,7 @@ func (s *server) serve(conn io.ReadWriteCloser) {
 	}
 	defer s.update(func() {
 		delete(s.hosts, conn)
-		s.retiring = s.retiring || s.onRetire == nil || s.spent()
+		s.retiring = s.retiring || s.onRetire == nil || s.driverFailed()
 	})
 	if wire.WriteFrame(conn, s.hello) != nil {
 		return
@@ -144,7 +144,9 @@ func (s *server) answer(ctx context.Context, host io.Writer, requests <-chan wir
 	session := wire.NewSession(s.source)
 	defer session.Close()
 	ctx = series.OnWait(ctx, func(more time.Duration) { _ = wire.WriteFrame(host, wire.EncodeWait(more)) }) // the reply will fail too
-	for s.update(func() { s.hosts[host], s.retiring = session.Open() > 0 || session.Measuring(), s.retiring || s.spent() }) {
+	for s.update(func() {
+		s.hosts[host], s.retiring = session.Open() > 0 || session.Measuring(), s.retiring || s.driverFailed()
+	}) {
 		request, ok := <-requests
 		var retiring bool
 		if !ok || !s.update(func() { s.hosts[host], retiring = true, s.retiring }) {
@@ -157,7 +159,7 @@ func (s *server) answer(ctx context.Context, host io.Writer, requests <-chan wir
 			session.End(request.Reading)
 		case request.Kind == wire.KindRetire:
 			s.retire()
-		case retiring && !request.Continues && (session.Open() == 0 && !s.holds(session) || s.spent()):
+		case retiring && !request.Continues && (session.Open() == 0 && !s.holds(session) || s.driverFailed()):
 			_ = wire.WriteFrame(host, []byte{wire.KindBye})
 			return
 		default:

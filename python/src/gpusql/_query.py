@@ -80,7 +80,7 @@ def _rows(request: dict[str, str], params: dict[str, Value]) -> list[Row]:
 
 
 def query(sql: str, /, **params: Value) -> list[Row]:
-    """Run SQL, and return the rows of its last statement. Each :name in it takes the parameter of that name.
+    """Run SQL, and return the rows of its last query. Each :name in it takes the parameter of that name.
 
     >>> gpusql.query("SELECT gpu_index FROM gpu_metrics WHERE temperature_celsius > :limit", limit=80)
     """

@@ -84,7 +84,7 @@ func (a Activity) Limit() (string, error) {
 	if err := cmp.Or(busyErr, activeErr, unitsErr); err != nil {
 		return "", err
 	}
-	moving := false
+	moving, fullest, fullestShare := false, "", max(highest, limitedFrom)
 	for _, link := range []struct {
 		name     string
 		in, out  nvml.Counter
@@ -99,8 +99,9 @@ func (a Activity) Limit() (string, error) {
 		if traffic := max(in, out); traffic >= quietMBs && err == nil {
 			var capacity float64
 			capacity, err = link.capacity()
-			if moving = true; err == nil && 100*traffic/capacity > max(highest, limitedFrom) {
-				return link.name, nil
+			moving = true
+			if err == nil && capacity > 0 && 100*traffic/capacity > fullestShare { // a generation that is too new has none
+				fullest, fullestShare = link.name, 100*traffic/capacity
 			}
 		}
 		if err != nil && !errors.Is(err, nvml.ErrNotOffered) {
@@ -108,6 +109,8 @@ func (a Activity) Limit() (string, error) {
 		}
 	}
 	switch {
+	case fullest != "":
+		return fullest, nil
 	case busy < idleBelow && !moving:
 		return "idle", nil
 	case busy < hostBelow:

@@ -113,7 +113,7 @@ func (c Column[R]) Examined(exam Exam) Column[R] {
 type List[R any] []Column[R]
 
 // Table describes the table that has these columns.
-func (cs List[R]) Table(name string, traits table.Tag, description string) table.Table {
+func (cs List[R]) Table(name string, traits table.TableTrait, description string) table.Table {
 	t := table.Table{Name: name, Traits: traits, Description: description, Columns: make([]table.Column, len(cs))}
 	for i, c := range cs {
 		t.Columns[i] = c.Column
@@ -178,14 +178,6 @@ func Admits(request table.Request, column int, value table.Value) bool {
 		}
 	}
 	return true
-}
-
-// Pick reads one field of what a call returns.
-func Pick[R, S, V any](read func(R) (S, error), field func(S) V) func(R) (V, error) {
-	return func(r R) (V, error) {
-		whole, err := read(r)
-		return field(whole), err
-	}
 }
 
 // Field reads something that a row always has.

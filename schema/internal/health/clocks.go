@@ -3,6 +3,9 @@ package health
 import (
 	"cmp"
 	"slices"
+
+	"github.com/gpusql/gpusql/schema/internal/nvml"
+	"github.com/gpusql/gpusql/schema/internal/verdict"
 )
 
 func memoryTemperature(s *subject) error {
@@ -30,18 +33,11 @@ func dieTemperature(s *subject) error {
 	return nil
 }
 
-// nvidia-smi's names for the hardware's own slowdown, and for its two known causes.
-const (
-	hardware      = "hw_slowdown"
-	hardwareHeat  = "hw_thermal_slowdown"
-	hardwareBrake = "hw_power_brake_slowdown"
-)
-
 func thermalSlowdown(s *subject) error {
 	reasons, err := s.ThrottleReasons()
-	if slices.Contains(reasons, hardwareHeat) {
+	if slices.Contains(reasons, nvml.HardwareHeat) {
 		s.report(Error, "the hardware has cut its clocks for heat: check the cooling")
-	} else if slices.Contains(reasons, "sw_thermal_slowdown") {
+	} else if slices.Contains(reasons, nvml.DriverHeat) {
 		s.report(Warning, "the driver holds the clocks down for heat: check the cooling")
 	}
 	return err
@@ -49,7 +45,7 @@ func thermalSlowdown(s *subject) error {
 
 func powerBrake(s *subject) error {
 	reasons, err := s.ThrottleReasons()
-	if slices.Contains(reasons, hardwareBrake) {
+	if slices.Contains(reasons, nvml.HardwareBrake) {
 		s.report(Error, "the system has put on the power brake: check the power supplies")
 	}
 	return err
@@ -57,7 +53,7 @@ func powerBrake(s *subject) error {
 
 func hardwareSlowdown(s *subject) error {
 	reasons, err := s.ThrottleReasons()
-	if slices.Contains(reasons, hardware) && !slices.Contains(reasons, hardwareHeat) && !slices.Contains(reasons, hardwareBrake) {
+	if slices.Contains(reasons, nvml.HardwareSlowdown) && !slices.Contains(reasons, nvml.HardwareHeat) && !slices.Contains(reasons, nvml.HardwareBrake) {
 		s.report(Warning, "the hardware has cut its clocks without saying why: check the power and the cooling")
 	}
 	return err
@@ -66,16 +62,14 @@ func hardwareSlowdown(s *subject) error {
 // powerLimit spares a GPU at its own default, since makers sell one model with different ones.
 func powerLimit(s *subject) error {
 	own, err := s.PowerLimit()
-	others := s.alike()
-	if err != nil || others == nil {
-		return cmp.Or[error](err, errAlone)
+	if err != nil {
+		return err
 	}
-	votes, usual := map[float64]int{own: 1}, own
-	for _, g := range others {
-		if limit, err := g.PowerLimit(); err == nil {
-			votes[limit]++
-		}
+	votes, err := votesOfLikeGPUs(s, own, (*verdict.GPU).PowerLimit)
+	if err != nil {
+		return err
 	}
+	usual := own
 	for limit, count := range votes {
 		if count > votes[usual] || count == votes[usual] && limit > usual {
 			usual = limit

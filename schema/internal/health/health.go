@@ -138,6 +138,25 @@ func (s *subject) alike() (others []*verdict.GPU) {
 
 const errAlone notApplicable = "no other sound GPU is of the same model"
 
+// votesOfLikeGPUs counts the GPUs that have each value, among the subject and those like it. It fails if none of those tells one.
+func votesOfLikeGPUs[V comparable](s *subject, own V, read func(*verdict.GPU) (V, error)) (map[V]int, error) {
+	others := s.alike()
+	if others == nil {
+		return nil, errAlone
+	}
+	votes, compared := map[V]int{own: 1}, false
+	for _, g := range others {
+		if value, err := read(g); err == nil {
+			votes[value]++
+			compared = true
+		}
+	}
+	if !compared {
+		return nil, notApplicable("no other GPU of the same model could be read")
+	}
+	return votes, nil
+}
+
 // flagged makes the check of a rule that reports a flag as an error.
 func flagged(read func(*nvml.GPU) (bool, error), message string) func(*subject) error {
 	return func(s *subject) error {

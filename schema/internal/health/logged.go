@@ -68,7 +68,7 @@ func (s *subject) judge(t kernellog.Tally, later []kernellog.Tally) {
 		s.report(Warning, "%s: a program can cause this, but if it comes back, %s", what, cure)
 	case cure != "" && s.recovered(e, later):
 		s.report(Warning, "%s, but the driver now says that no recovery is needed", what)
-	case e.Action == reference.ResetGPU && s.anothers():
+	case e.Action == reference.ResetGPU && s.mayBeForbidden():
 		s.report(Warning, "%s, and this process may not ask the GPU whether it has recovered", what)
 	case cure != "":
 		s.report(Error, "%s: %s", what, cure)
@@ -79,8 +79,8 @@ func (s *subject) judge(t kernellog.Tally, later []kernellog.Tally) {
 	}
 }
 
-// anothers reports whether a fault is that of a forbidden GPU, or may be, since one keeps its address to itself.
-func (s *subject) anothers() bool {
+// mayBeForbidden reports whether a fault is that of a forbidden GPU, or may be, since one keeps its address to itself.
+func (s *subject) mayBeForbidden() bool {
 	if s.GPU != nil {
 		return s.status() == verdict.Forbidden
 	}

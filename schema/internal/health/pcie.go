@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/internal/sysfs"
 )
 
@@ -16,28 +17,36 @@ const (
 	errUnseen   notApplicable = "sysfs does not show the GPU"
 )
 
-// busy reports whether the GPU is at work now. Its utilization lags, so its power state must agree.
-func (s *subject) busy() bool {
+// atWork returns nil if the GPU is at work now, and errIdle if not. Its utilization lags, so its power state must agree.
+func (s *subject) atWork() error {
 	const leastUse, slowestWorkingState = 50, 2
-	use, _ := s.Utilization()
-	state, _ := s.PerformanceState()
-	return use >= leastUse && state <= slowestWorkingState
+	use, useErr := s.Utilization()
+	state, stateErr := s.PerformanceState()
+	switch {
+	case nvml.Failed(useErr):
+		return useErr
+	case nvml.Failed(stateErr):
+		return stateErr
+	case use < leastUse || state > slowestWorkingState:
+		return errIdle
+	default:
+		return nil
+	}
 }
 
-// linkAwake returns nil if the link is not saving power: the GPU is busy, or is in
+// linkAwake returns nil if the link is not saving power: the GPU is at work, or is in
 // its top power state with the link at full speed, as a server's stays between jobs.
 func (s *subject) linkAwake() error {
 	state, stateErr := s.PerformanceState()
 	generation, generationErr := s.PCIeGeneration()
 	best, bestErr := s.MaxPCIeGeneration()
-	fullSpeed := cmp.Or(stateErr, generationErr, bestErr) == nil && state == 0 && generation >= best
 	switch {
 	case s.slotless:
 		return errSlotless
-	case !s.busy() && !fullSpeed:
-		return errIdle
-	default:
+	case cmp.Or(stateErr, generationErr, bestErr) == nil && state == 0 && generation >= best:
 		return nil
+	default:
+		return s.atWork()
 	}
 }
 
@@ -56,11 +65,8 @@ func pcieWidth(s *subject) error {
 func pcieGeneration(s *subject) error {
 	generation, generationErr := s.PCIeGeneration()
 	best, bestErr := s.MaxPCIeGeneration()
-	if err := cmp.Or(s.linkAwake(), generationErr, bestErr); err != nil {
+	if err := cmp.Or(s.linkAwake(), generationErr, bestErr, s.atWork()); err != nil {
 		return err
-	}
-	if !s.busy() {
-		return errIdle
 	}
 	if generation < best {
 		s.report(Warning, "under load the PCIe link runs at generation %d of %d: check the slot's setting and the riser",

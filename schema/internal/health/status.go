@@ -90,16 +90,14 @@ func unreadable(s *subject) error {
 
 func vbiosMismatch(s *subject) error {
 	own, err := s.VBIOS()
-	others := s.alike()
-	if err != nil || others == nil {
-		return cmp.Or[error](err, errAlone)
+	if err != nil {
+		return err
 	}
-	votes := map[string]int{own: 1}
-	for _, g := range others {
-		version, _ := g.VBIOS()
-		votes[version]++
+	votes, err := votesOfLikeGPUs(s, own, (*verdict.GPU).VBIOS)
+	if err != nil {
+		return err
 	}
-	for _, g := range others {
+	for _, g := range s.alike() {
 		if version, err := g.VBIOS(); err == nil && version != own && votes[version] >= votes[own] {
 			s.report(Warning, "VBIOS %s, but GPU %d of the same model has %s", own, g.Index, version)
 			break

@@ -1,6 +1,7 @@
 package kernellog
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -39,6 +40,11 @@ type Log struct {
 	xid79   map[string]string // the stamp of one whose fall has not come yet, by address
 	tallies map[tallyKey]*Tally
 	opening struct{ stamp, text string } // of a message whose next line may follow
+
+	// understood is set once a line of the driver's is in a form that is known. foreignFault is the first line
+	// that has a fault in another form, which is some program's quotation unless the whole log is like that.
+	understood   bool
+	foreignFault int
 }
 
 // Tally counts the faults of one kind and action at one address.
@@ -63,8 +69,12 @@ func newLog(boot time.Time) *Log {
 func (l *Log) add(line string) {
 	stamp, message, ok := unwrap(line)
 	if !ok {
+		if _, fault := recognise(line[markAt(line):]); fault {
+			l.foreignFault = cmp.Or(l.foreignFault, l.lines)
+		}
 		return
 	}
+	l.understood = true
 	// Two messages run over several lines. /dev/kmsg gives those in one record, and other logs one by one.
 	text := strings.TrimPrefix(message, driverMark)
 	if l.opening.text != "" && continues(text) {

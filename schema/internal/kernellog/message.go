@@ -150,7 +150,8 @@ func xid(text string) (Event, bool) {
 		if n, err := strconv.ParseUint(pid, 10, 31); err == nil {
 			e.PID = int(n)
 		}
-		if rest, found = strings.CutPrefix(rest, "name="); found && !strings.HasPrefix(rest, "<unknown>,") {
+		rest, found = strings.CutPrefix(rest, "name=")
+		if found && !strings.HasPrefix(rest, "<unknown>,") {
 			e.ProcessName, _, _ = strings.Cut(rest, ", ")
 		}
 	}

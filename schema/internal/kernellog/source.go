@@ -80,7 +80,12 @@ func readFile(ctx context.Context, path string) (*Log, error) {
 			return nil, fmt.Errorf("%s is %s", path, other.cure)
 		}
 	}
-	return parse(ctx, file, time.Time{})
+	log, err := parse(ctx, file, time.Time{})
+	if err == nil && !log.understood && log.foreignFault > 0 {
+		return nil, fmt.Errorf("%s, line %d, tells of a fault in a form that gpusql does not read: "+
+			"save the plain output of dmesg or journalctl -k", path, log.foreignFault)
+	}
+	return log, err
 }
 
 // records reads /dev/kmsg, which gives one record for each read and never ends.
@@ -164,7 +169,8 @@ func parse(ctx context.Context, input io.Reader, boot time.Time) (*Log, error) {
 	lines.Buffer(make([]byte, longestLine), longestLine)
 	lines.Split(splitLines())
 	for lines.Scan() {
-		if log.lines++; log.lines%1024 == 0 && ctx.Err() != nil {
+		log.lines++
+		if log.lines%1024 == 0 && ctx.Err() != nil {
 			return nil, errors.New("it is too long to read within the deadline (--driver-timeout, GPUSQL_DRIVER_TIMEOUT)")
 		}
 		if bytes.Contains(lines.Bytes(), []byte(driverMark)) || bytes.Contains(lines.Bytes(), []byte(switchMark)) {

@@ -32,10 +32,7 @@ func unwrap(line string) (stamp, message string, ok bool) {
 	if strings.Contains(line, "\x1b") {
 		line = colour().ReplaceAllString(line, "")
 	}
-	at := strings.Index(line, driverMark)
-	if other := strings.Index(line, switchMark); at < 0 || other >= 0 && other < at {
-		at = other
-	}
+	at := markAt(line)
 	head, message := strings.Trim(line[:at], "\uFEFF \t\x00"), strings.TrimRight(line[at:], " \t")
 	if fields, raw := strings.CutSuffix(head, ";"); raw {
 		return unwrapRecord(fields, message)
@@ -61,6 +58,15 @@ func unwrap(line string) (stamp, message string, ok bool) {
 		return stamp, message, true
 	}
 	return head, message, !strings.Contains(head, " ") && onlyTime(head)
+}
+
+// markAt returns where the first of NVIDIA's marks begins in a line that has one.
+func markAt(line string) int {
+	at := strings.Index(line, driverMark)
+	if other := strings.Index(line, switchMark); at < 0 || other >= 0 && other < at {
+		return other
+	}
+	return at
 }
 
 // withoutHost drops the host's name from after a stamp, if it is there.

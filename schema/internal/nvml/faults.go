@@ -58,14 +58,14 @@ func (g *GPU) CorrectableRemaps() (int64, error) { return g.remapped(0) }
 func (g *GPU) UncorrectableRemaps() (int64, error) { return g.remapped(1) }
 
 // RemapPending reports whether a row waits for a reset to be replaced.
-func (g *GPU) RemapPending() (bool, error) { return on(g.remapped(2)) }
+func (g *GPU) RemapPending() (bool, error) { return asBool(g.remapped(2)) }
 
 // RemapFailed reports whether a row could not be replaced.
-func (g *GPU) RemapFailed() (bool, error) { return on(g.remapped(3)) }
+func (g *GPU) RemapFailed() (bool, error) { return asBool(g.remapped(3)) }
 
 // RetiredPagesPending reports whether bad pages await a reset. It is offered before Ampere.
 func (g *GPU) RetiredPagesPending() (bool, error) {
-	return on(plain(g, "nvmlDeviceGetRetiredPagesPendingStatus", flag, gonvml.Device.GetRetiredPagesPendingStatus))
+	return asBool(askNumber(g, "nvmlDeviceGetRetiredPagesPendingStatus", flag, gonvml.Device.GetRetiredPagesPendingStatus))
 }
 
 // RetiredPages counts the bad pages that are out of use. It is offered before Ampere.

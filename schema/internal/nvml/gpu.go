@@ -29,7 +29,7 @@ type GPU struct {
 // look is what a GPU shares with its slices.
 type look struct {
 	library   *Library
-	roll      *roll
+	gpuSet    *gpuSet
 	watch     *watchdog.Watch
 	pairWatch *watchdog.Watch // apart, since a call about a pair may hang on the other end
 	answers   lazy.Map[question, any]
@@ -59,7 +59,7 @@ func (g *GPU) Observed(observe func(error)) *GPU {
 // afresh returns a new look at a GPU that can be reached, which remembers none of this one's answers.
 func (g *GPU) afresh(watch *watchdog.Watch) *GPU {
 	device, _ := g.handle()
-	return &GPU{Index: g.Index, look: &look{library: g.library, roll: g.roll, constants: g.constants, watch: watch}, observe: g.observe, device: device}
+	return &GPU{Index: g.Index, look: &look{library: g.library, gpuSet: g.gpuSet, constants: g.constants, watch: watch}, observe: g.observe, device: device}
 }
 
 // Reach returns an error if NVML gives no handle to the GPU, so that nothing can be asked.
@@ -134,13 +134,13 @@ func number[N plausible.Integer](g *GPU, q question, r plausible.Range, read num
 	return plausible.Number(q.symbol, n, r)
 }
 
-// plain asks a question that has no arguments and one number for an answer.
-func plain[N plausible.Integer](g *GPU, symbol string, r plausible.Range, read numberCall[N]) (int64, error) {
+// askNumber asks a question that has no arguments and one number for an answer.
+func askNumber[N plausible.Integer](g *GPU, symbol string, r plausible.Range, read numberCall[N]) (int64, error) {
 	return number(g, question{symbol: symbol}, r, read)
 }
 
-// with asks a question that has one argument and one number for an answer.
-func with[A, N plausible.Integer](
+// askNumberWith asks a question that has one argument and one number for an answer.
+func askNumberWith[A, N plausible.Integer](
 	g *GPU, symbol string, r plausible.Range, read func(gonvml.Device, A) (N, gonvml.Return), arg A,
 ) (int64, error) {
 	return number(g, question{symbol: symbol, a: int(arg)}, r, func(d gonvml.Device) (N, gonvml.Return) {
@@ -148,8 +148,8 @@ func with[A, N plausible.Integer](
 	})
 }
 
-// part returns number i of a call that answers with two.
-func part[N plausible.Integer](
+// askOneOfTwo returns number i of a call that answers with two.
+func askOneOfTwo[N plausible.Integer](
 	g *GPU, symbol string, r plausible.Range, read func(gonvml.Device) (N, N, gonvml.Return), i int,
 ) (int64, error) {
 	pair, err := ask(g, question{symbol: symbol}, func(d gonvml.Device) ([2]N, gonvml.Return) {
@@ -162,7 +162,7 @@ func part[N plausible.Integer](
 	return plausible.Number(symbol, pair[i], r)
 }
 
-func on(n int64, err error) (bool, error) { return n != 0, err }
+func asBool(n int64, err error) (bool, error) { return n != 0, err }
 
 // named turns an enum into its word. A value newer than we are is not offered.
 func named(names map[int64]string, n int64, err error) (string, error) {

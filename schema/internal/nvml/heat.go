@@ -11,7 +11,7 @@ import (
 // Temperature returns the die's temperature in °C.
 func (g *GPU) Temperature() (int64, error) {
 	return anyForm(func() (int64, error) {
-		return with(g, "nvmlDeviceGetTemperature", celsius, gonvml.Device.GetTemperature, gonvml.TEMPERATURE_GPU)
+		return askNumberWith(g, "nvmlDeviceGetTemperature", celsius, gonvml.Device.GetTemperature, gonvml.TEMPERATURE_GPU)
 	}, func() (int64, error) {
 		const symbol = "nvmlDeviceGetTemperatureV"
 		t, err := fill(g, symbol, gonvml.Temperature{Version: structVersion[gonvml.Temperature](1)})
@@ -39,7 +39,7 @@ func (g *GPU) TemperatureMargin() (int64, error) {
 
 // threshold returns a limit in °C.
 func (g *GPU) threshold(which gonvml.TemperatureThresholds) (int64, error) {
-	return with(g, "nvmlDeviceGetTemperatureThreshold", hotCelsius, gonvml.Device.GetTemperatureThreshold, which)
+	return askNumberWith(g, "nvmlDeviceGetTemperatureThreshold", hotCelsius, gonvml.Device.GetTemperatureThreshold, which)
 }
 
 // dieThreshold also tries the successors of that call, which NVIDIA has deprecated.

@@ -10,8 +10,8 @@ import (
 // Identity names a GPU. Either part may be unknown, and then empty.
 type Identity struct{ Address, UUID string }
 
-// roll is what the GPUs of one look share.
-type roll struct {
+// gpuSet is what the GPUs of one look share.
+type gpuSet struct {
 	gpus       []*GPU
 	remembered func() []Identity // by the kernel module, in the order of their addresses
 	identities lazy.Value[[]Identity]
@@ -29,12 +29,12 @@ func (g *GPU) KnownAddress() (string, error) {
 	return g.recall(address, err, func(id Identity) string { return id.Address })
 }
 
-func (g *GPU) recall(told string, err error, part func(Identity) string) (string, error) {
+func (g *GPU) recall(told string, err error, askOneOfTwo func(Identity) string) (string, error) {
 	if g.parent != nil || !Failed(err) && !errors.Is(err, ErrNoPermission) {
 		return told, err
 	}
-	all, _ := g.roll.identities.Get(func() ([]Identity, error) { return g.roll.match(), nil })
-	if known := part(all[g.Index]); known != "" {
+	all, _ := g.gpuSet.identities.Get(func() ([]Identity, error) { return g.gpuSet.match(), nil })
+	if known := askOneOfTwo(all[g.Index]); known != "" {
 		return known, nil
 	}
 	return "", err
@@ -43,7 +43,7 @@ func (g *GPU) recall(told string, err error, part func(Identity) string) (string
 // match gives each GPU one of the remembered identities, where that is no guess:
 // by a part that it does tell, by being the only one left, or by its place in an
 // order that the other GPUs bear out.
-func (r *roll) match() []Identity {
+func (r *gpuSet) match() []Identity {
 	matched, remembered := make([]Identity, len(r.gpus)), r.remembered()
 	if remembered == nil {
 		return matched

@@ -61,14 +61,14 @@ func (g *GPU) address(q question, read func(gonvml.Device) (gonvml.PciInfo, gonv
 // ComputeCapability returns the two parts of a capability such as 9.0.
 func (g *GPU) ComputeCapability() (major, minor int, err error) {
 	const symbol = "nvmlDeviceGetCudaComputeCapability"
-	a, majorErr := part(g, symbol, plausible.Positive, gonvml.Device.GetCudaComputeCapability, 0)
-	b, minorErr := part(g, symbol, plausible.Small, gonvml.Device.GetCudaComputeCapability, 1)
+	a, majorErr := askOneOfTwo(g, symbol, plausible.Positive, gonvml.Device.GetCudaComputeCapability, 0)
+	b, minorErr := askOneOfTwo(g, symbol, plausible.Small, gonvml.Device.GetCudaComputeCapability, 1)
 	return int(a), int(b), cmp.Or(majorErr, minorErr)
 }
 
 // MinorNumber returns the N of /dev/nvidiaN.
 func (g *GPU) MinorNumber() (int64, error) {
-	return plain(g, "nvmlDeviceGetMinorNumber", plausible.Small, gonvml.Device.GetMinorNumber)
+	return askNumber(g, "nvmlDeviceGetMinorNumber", plausible.Small, gonvml.Device.GetMinorNumber)
 }
 
 // members returns the set bits of a mask.
@@ -111,41 +111,41 @@ func (g *GPU) NUMANode() (int64, error) {
 
 // PersistenceMode reports whether the driver stays loaded with no client.
 func (g *GPU) PersistenceMode() (bool, error) {
-	return on(plain(g, "nvmlDeviceGetPersistenceMode", flag, gonvml.Device.GetPersistenceMode))
+	return asBool(askNumber(g, "nvmlDeviceGetPersistenceMode", flag, gonvml.Device.GetPersistenceMode))
 }
 
 // ComputeMode says who may create contexts.
 func (g *GPU) ComputeMode() (string, error) {
-	mode, err := plain(g, "nvmlDeviceGetComputeMode", plausible.Small, gonvml.Device.GetComputeMode)
+	mode, err := askNumber(g, "nvmlDeviceGetComputeMode", plausible.Small, gonvml.Device.GetComputeMode)
 	return named(map[int64]string{0: "default", 1: "exclusive_thread", 2: "prohibited", 3: "exclusive_process"}, mode, err)
 }
 
 // MIGMode reports whether MIG is on now.
 func (g *GPU) MIGMode() (bool, error) {
-	return on(part(g, "nvmlDeviceGetMigMode", flag, gonvml.Device.GetMigMode, 0))
+	return asBool(askOneOfTwo(g, "nvmlDeviceGetMigMode", flag, gonvml.Device.GetMigMode, 0))
 }
 
 // ECCMode reports whether error correction is on now.
 func (g *GPU) ECCMode() (bool, error) {
-	return on(part(g, "nvmlDeviceGetEccMode", flag, gonvml.Device.GetEccMode, 0))
+	return asBool(askOneOfTwo(g, "nvmlDeviceGetEccMode", flag, gonvml.Device.GetEccMode, 0))
 }
 
 func thousandths(n int64, err error) (float64, error) { return float64(n) / 1000, err }
 
 // PowerLimit returns the limit in force, in watts.
 func (g *GPU) PowerLimit() (float64, error) {
-	return thousandths(plain(g, "nvmlDeviceGetEnforcedPowerLimit", powerLimit, gonvml.Device.GetEnforcedPowerLimit))
+	return thousandths(askNumber(g, "nvmlDeviceGetEnforcedPowerLimit", powerLimit, gonvml.Device.GetEnforcedPowerLimit))
 }
 
 // DefaultPowerLimit returns the limit at boot, in watts.
 func (g *GPU) DefaultPowerLimit() (float64, error) {
 	const symbol = "nvmlDeviceGetPowerManagementDefaultLimit"
-	return thousandths(plain(g, symbol, powerLimit, gonvml.Device.GetPowerManagementDefaultLimit))
+	return thousandths(askNumber(g, symbol, powerLimit, gonvml.Device.GetPowerManagementDefaultLimit))
 }
 
 func (g *GPU) powerBound(i int, r plausible.Range) (float64, error) {
 	const symbol = "nvmlDeviceGetPowerManagementLimitConstraints"
-	return thousandths(part(g, symbol, r, gonvml.Device.GetPowerManagementLimitConstraints, i))
+	return thousandths(askOneOfTwo(g, symbol, r, gonvml.Device.GetPowerManagementLimitConstraints, i))
 }
 
 // MinPowerLimit returns the lowest limit that can be set, in watts.
@@ -156,22 +156,22 @@ func (g *GPU) MaxPowerLimit() (float64, error) { return g.powerBound(1, powerLim
 
 // MaxSMClock returns the multiprocessors' top clock in MHz.
 func (g *GPU) MaxSMClock() (int64, error) {
-	return with(g, "nvmlDeviceGetMaxClockInfo", topClock, gonvml.Device.GetMaxClockInfo, gonvml.CLOCK_SM)
+	return askNumberWith(g, "nvmlDeviceGetMaxClockInfo", topClock, gonvml.Device.GetMaxClockInfo, gonvml.CLOCK_SM)
 }
 
 // MaxMemoryClock returns the memory's top clock in MHz.
 func (g *GPU) MaxMemoryClock() (int64, error) {
-	return with(g, "nvmlDeviceGetMaxClockInfo", topClock, gonvml.Device.GetMaxClockInfo, gonvml.CLOCK_MEM)
+	return askNumberWith(g, "nvmlDeviceGetMaxClockInfo", topClock, gonvml.Device.GetMaxClockInfo, gonvml.CLOCK_MEM)
 }
 
 // MaxPCIeGeneration returns the best generation that the GPU and its slot allow.
 func (g *GPU) MaxPCIeGeneration() (int64, error) {
-	return plain(g, "nvmlDeviceGetMaxPcieLinkGeneration", generation, gonvml.Device.GetMaxPcieLinkGeneration)
+	return askNumber(g, "nvmlDeviceGetMaxPcieLinkGeneration", generation, gonvml.Device.GetMaxPcieLinkGeneration)
 }
 
 // MaxPCIeWidth returns the most lanes that the GPU and its slot allow.
 func (g *GPU) MaxPCIeWidth() (int64, error) {
-	return plain(g, "nvmlDeviceGetMaxPcieLinkWidth", lanes, gonvml.Device.GetMaxPcieLinkWidth)
+	return askNumber(g, "nvmlDeviceGetMaxPcieLinkWidth", lanes, gonvml.Device.GetMaxPcieLinkWidth)
 }
 
 // RequestedPowerLimit returns the limit that was asked for, in watts. The system may enforce a lower one.
@@ -179,21 +179,21 @@ func (g *GPU) RequestedPowerLimit() (float64, error) {
 	return thousandths(anyForm(func() (int64, error) {
 		return g.field(gonvml.FI_DEV_POWER_REQUESTED_LIMIT, 0, powerLimit)
 	}, func() (int64, error) {
-		return plain(g, "nvmlDeviceGetPowerManagementLimit", powerLimit, gonvml.Device.GetPowerManagementLimit)
+		return askNumber(g, "nvmlDeviceGetPowerManagementLimit", powerLimit, gonvml.Device.GetPowerManagementLimit)
 	}))
 }
 
 // Cores returns the count of FP32 lanes.
 func (g *GPU) Cores() (int64, error) {
-	return plain(g, "nvmlDeviceGetNumGpuCores", plausible.Positive, gonvml.Device.GetNumGpuCores)
+	return askNumber(g, "nvmlDeviceGetNumGpuCores", plausible.Positive, gonvml.Device.GetNumGpuCores)
 }
 
 // MemoryBusWidth returns the width of the memory's bus in bits.
 func (g *GPU) MemoryBusWidth() (int64, error) {
-	return plain(g, "nvmlDeviceGetMemoryBusWidth", plausible.Positive, gonvml.Device.GetMemoryBusWidth)
+	return askNumber(g, "nvmlDeviceGetMemoryBusWidth", plausible.Positive, gonvml.Device.GetMemoryBusWidth)
 }
 
 // MemoryNUMANode returns the NUMA node that the GPU's own memory is to the host, as on a GH200.
 func (g *GPU) MemoryNUMANode() (int64, error) {
-	return plain(g, "nvmlDeviceGetNumaNodeId", plausible.Small, gonvml.Device.GetNumaNodeId)
+	return askNumber(g, "nvmlDeviceGetNumaNodeId", plausible.Small, gonvml.Device.GetNumaNodeId)
 }

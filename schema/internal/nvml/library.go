@@ -135,11 +135,11 @@ func GPUs(clock *watchdog.Clock, constants *Constants, remembered func() []Ident
 		return nil, err
 	}
 	gpus := make([]*GPU, count)
-	all := &roll{gpus: gpus, remembered: remembered}
+	all := &gpuSet{gpus: gpus, remembered: remembered}
 	for i := range gpus {
 		gpus[i] = &GPU{
 			Index:   i,
-			look:    &look{library: l, roll: all, constants: constants.of(i, count), watch: clock.Part(ownLine(i)), pairWatch: clock.Part(pairLine(i))},
+			look:    &look{library: l, gpuSet: all, constants: constants.of(i, count), watch: clock.Part(ownLine(i)), pairWatch: clock.Part(pairLine(i))},
 			observe: func(error) {},
 		}
 	}

@@ -25,7 +25,7 @@ const maxLinks = 36
 // returns those that it could read, and there may be more.
 func (g *GPU) Links() (links []Link, failure error) {
 	for i := range maxLinks {
-		active, err := on(with(g, "nvmlDeviceGetNvLinkState", plausible.Small, gonvml.Device.GetNvLinkState, i))
+		active, err := asBool(askNumberWith(g, "nvmlDeviceGetNvLinkState", plausible.Small, gonvml.Device.GetNvLinkState, i))
 		switch {
 		case err == nil:
 			links = append(links, Link{Index: i, Active: active, GPU: g})
@@ -40,7 +40,7 @@ func (g *GPU) Links() (links []Link, failure error) {
 
 // Version returns NVLink's version, such as 4.0.
 func (l Link) Version() (float64, error) {
-	n, err := with(l.GPU, "nvmlDeviceGetNvLinkVersion", plausible.Small, gonvml.Device.GetNvLinkVersion, l.Index)
+	n, err := askNumberWith(l.GPU, "nvmlDeviceGetNvLinkVersion", plausible.Small, gonvml.Device.GetNvLinkVersion, l.Index)
 	if err != nil {
 		return 0, err
 	}
@@ -68,7 +68,7 @@ func (l Link) RemoteType() (string, error) {
 		return "", ErrNotOffered
 	}
 	const symbol = "nvmlDeviceGetNvLinkRemoteDeviceType"
-	kind, err := with(l.GPU, symbol, plausible.Small, gonvml.Device.GetNvLinkRemoteDeviceType, l.Index)
+	kind, err := askNumberWith(l.GPU, symbol, plausible.Small, gonvml.Device.GetNvLinkRemoteDeviceType, l.Index)
 	return named(map[int64]string{0: "gpu", 1: "cpu", 2: "switch"}, kind, err)
 }
 

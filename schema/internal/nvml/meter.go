@@ -48,9 +48,6 @@ func (g *GPU) level(which Level) (float64, error) {
 	return 0, err
 }
 
-// forcedThrottles are due to power or heat. The other reasons are settings, or idleness.
-var forcedThrottles = []string{"sw_power_cap", "hw_slowdown", "sw_thermal_slowdown", "hw_thermal_slowdown", "hw_power_brake_slowdown"}
-
 // integral sums a level over the seconds for which it could be read. err is that of the last look.
 type integral struct {
 	sum, seconds float64

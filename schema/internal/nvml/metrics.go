@@ -25,7 +25,7 @@ var (
 
 func (g *GPU) utilization(i int) (int64, error) {
 	const symbol = "nvmlDeviceGetUtilizationRates"
-	return part(g, symbol, plausible.Percent, func(d gonvml.Device) (uint32, uint32, gonvml.Return) {
+	return askOneOfTwo(g, symbol, plausible.Percent, func(d gonvml.Device) (uint32, uint32, gonvml.Return) {
 		u, code := d.GetUtilizationRates()
 		return u.Gpu, u.Memory, code
 	}, i)
@@ -39,17 +39,17 @@ func (g *GPU) MemoryUtilization() (int64, error) { return g.utilization(1) }
 
 // EncoderUtilization returns the video encoder's use in percent.
 func (g *GPU) EncoderUtilization() (int64, error) {
-	return part(g, "nvmlDeviceGetEncoderUtilization", plausible.Percent, gonvml.Device.GetEncoderUtilization, 0)
+	return askOneOfTwo(g, "nvmlDeviceGetEncoderUtilization", plausible.Percent, gonvml.Device.GetEncoderUtilization, 0)
 }
 
 // DecoderUtilization returns the video decoder's use in percent.
 func (g *GPU) DecoderUtilization() (int64, error) {
-	return part(g, "nvmlDeviceGetDecoderUtilization", plausible.Percent, gonvml.Device.GetDecoderUtilization, 0)
+	return askOneOfTwo(g, "nvmlDeviceGetDecoderUtilization", plausible.Percent, gonvml.Device.GetDecoderUtilization, 0)
 }
 
 // EncoderSessions returns the count of videos being encoded.
 func (g *GPU) EncoderSessions() (int64, error) {
-	return plain(g, "nvmlDeviceGetEncoderStats", plausible.Small, func(d gonvml.Device) (int, gonvml.Return) {
+	return askNumber(g, "nvmlDeviceGetEncoderStats", plausible.Small, func(d gonvml.Device) (int, gonvml.Return) {
 		sessions, _, _, code := d.GetEncoderStats()
 		return sessions, code
 	})
@@ -57,7 +57,7 @@ func (g *GPU) EncoderSessions() (int64, error) {
 
 // Power returns the board's draw in watts.
 func (g *GPU) Power() (float64, error) {
-	return thousandths(plain(g, "nvmlDeviceGetPowerUsage", milliwatts, gonvml.Device.GetPowerUsage))
+	return thousandths(askNumber(g, "nvmlDeviceGetPowerUsage", milliwatts, gonvml.Device.GetPowerUsage))
 }
 
 // InstantPower returns the board's draw in watts, without the driver's smoothing.
@@ -68,42 +68,42 @@ func (g *GPU) InstantPower() (float64, error) {
 // Energy returns the joules used since the driver was loaded.
 func (g *GPU) Energy() (float64, error) {
 	const symbol = "nvmlDeviceGetTotalEnergyConsumption"
-	return thousandths(plain(g, symbol, plausible.Count, gonvml.Device.GetTotalEnergyConsumption))
+	return thousandths(askNumber(g, symbol, plausible.Count, gonvml.Device.GetTotalEnergyConsumption))
 }
 
 // Fan returns the fan's target speed in percent.
 func (g *GPU) Fan() (int64, error) {
 	return anyForm(func() (int64, error) {
-		return plain(g, "nvmlDeviceGetFanSpeed", fanPercent, gonvml.Device.GetFanSpeed)
+		return askNumber(g, "nvmlDeviceGetFanSpeed", fanPercent, gonvml.Device.GetFanSpeed)
 	}, func() (int64, error) {
-		return with(g, "nvmlDeviceGetFanSpeed_v2", fanPercent, gonvml.Device.GetFanSpeed_v2, 0)
+		return askNumberWith(g, "nvmlDeviceGetFanSpeed_v2", fanPercent, gonvml.Device.GetFanSpeed_v2, 0)
 	})
 }
 
 // SMClock returns the multiprocessors' clock in MHz.
 func (g *GPU) SMClock() (int64, error) {
-	return with(g, "nvmlDeviceGetClockInfo", megahertz, gonvml.Device.GetClockInfo, gonvml.CLOCK_SM)
+	return askNumberWith(g, "nvmlDeviceGetClockInfo", megahertz, gonvml.Device.GetClockInfo, gonvml.CLOCK_SM)
 }
 
 // GraphicsClock returns the graphics engine's clock in MHz.
 func (g *GPU) GraphicsClock() (int64, error) {
-	return with(g, "nvmlDeviceGetClockInfo", megahertz, gonvml.Device.GetClockInfo, gonvml.CLOCK_GRAPHICS)
+	return askNumberWith(g, "nvmlDeviceGetClockInfo", megahertz, gonvml.Device.GetClockInfo, gonvml.CLOCK_GRAPHICS)
 }
 
 // VideoClock returns the video engines' clock in MHz.
 func (g *GPU) VideoClock() (int64, error) {
-	return with(g, "nvmlDeviceGetClockInfo", megahertz, gonvml.Device.GetClockInfo, gonvml.CLOCK_VIDEO)
+	return askNumberWith(g, "nvmlDeviceGetClockInfo", megahertz, gonvml.Device.GetClockInfo, gonvml.CLOCK_VIDEO)
 }
 
 // MemoryClock returns the memory's clock in MHz.
 func (g *GPU) MemoryClock() (int64, error) {
-	return with(g, "nvmlDeviceGetClockInfo", megahertz, gonvml.Device.GetClockInfo, gonvml.CLOCK_MEM)
+	return askNumberWith(g, "nvmlDeviceGetClockInfo", megahertz, gonvml.Device.GetClockInfo, gonvml.CLOCK_MEM)
 }
 
 // PerformanceState returns the N of PN, from 0 (fastest) to 15.
 func (g *GPU) PerformanceState() (int64, error) {
 	const symbol = "nvmlDeviceGetPerformanceState"
-	return plain(g, symbol, plausible.Range{Most: 15}, func(d gonvml.Device) (gonvml.Pstates, gonvml.Return) {
+	return askNumber(g, symbol, plausible.Range{Most: 15}, func(d gonvml.Device) (gonvml.Pstates, gonvml.Return) {
 		state, code := d.GetPerformanceState()
 		if code == gonvml.SUCCESS && state == gonvml.PSTATE_UNKNOWN {
 			code = gonvml.ERROR_NO_DATA
@@ -112,19 +112,30 @@ func (g *GPU) PerformanceState() (int64, error) {
 	})
 }
 
+// The throttle reasons that power or heat forces on a GPU. The others are settings, or idleness.
+const (
+	PowerCap         = "sw_power_cap"
+	DriverHeat       = "sw_thermal_slowdown"
+	HardwareSlowdown = "hw_slowdown" // which the next two may explain
+	HardwareHeat     = "hw_thermal_slowdown"
+	HardwareBrake    = "hw_power_brake_slowdown"
+)
+
+var forcedThrottles = []string{PowerCap, DriverHeat, HardwareSlowdown, HardwareHeat, HardwareBrake}
+
 // throttleNames are nvidia-smi's, by bit.
 var throttleNames = []string{
-	"gpu_idle", "applications_clocks_setting", "sw_power_cap", "hw_slowdown", "sync_boost",
-	"sw_thermal_slowdown", "hw_thermal_slowdown", "hw_power_brake_slowdown", "display_clock_setting",
+	"gpu_idle", "applications_clocks_setting", PowerCap, HardwareSlowdown, "sync_boost",
+	DriverHeat, HardwareHeat, HardwareBrake, "display_clock_setting",
 }
 
 // ThrottleReasons names what holds the clocks down.
 func (g *GPU) ThrottleReasons() ([]string, error) {
 	mask, err := anyForm(func() (int64, error) {
-		return plain(g, "nvmlDeviceGetCurrentClocksEventReasons", plausible.Count, gonvml.Device.GetCurrentClocksEventReasons)
+		return askNumber(g, "nvmlDeviceGetCurrentClocksEventReasons", plausible.Count, gonvml.Device.GetCurrentClocksEventReasons)
 	}, func() (int64, error) { // its name before driver 535
 		const symbol = "nvmlDeviceGetCurrentClocksThrottleReasons"
-		return plain(g, symbol, plausible.Count, gonvml.Device.GetCurrentClocksThrottleReasons)
+		return askNumber(g, symbol, plausible.Count, gonvml.Device.GetCurrentClocksThrottleReasons)
 	})
 	var reasons []string
 	for bit := range 64 {
@@ -167,17 +178,17 @@ func (g *GPU) ThermalThrottledSeconds() (float64, error) {
 
 // PCIeGeneration returns the link's generation now.
 func (g *GPU) PCIeGeneration() (int64, error) {
-	return plain(g, "nvmlDeviceGetCurrPcieLinkGeneration", generation, gonvml.Device.GetCurrPcieLinkGeneration)
+	return askNumber(g, "nvmlDeviceGetCurrPcieLinkGeneration", generation, gonvml.Device.GetCurrPcieLinkGeneration)
 }
 
 // PCIeWidth returns the lanes in use now.
 func (g *GPU) PCIeWidth() (int64, error) {
-	return plain(g, "nvmlDeviceGetCurrPcieLinkWidth", lanes, gonvml.Device.GetCurrPcieLinkWidth)
+	return askNumber(g, "nvmlDeviceGetCurrPcieLinkWidth", lanes, gonvml.Device.GetCurrPcieLinkWidth)
 }
 
 // PCIeReplays returns the count of packets sent again.
 func (g *GPU) PCIeReplays() (int64, error) {
-	return plain(g, "nvmlDeviceGetPcieReplayCounter", plausible.Count, gonvml.Device.GetPcieReplayCounter)
+	return askNumber(g, "nvmlDeviceGetPcieReplayCounter", plausible.Count, gonvml.Device.GetPcieReplayCounter)
 }
 
 func (g *GPU) pcieThroughput(counter gonvml.PcieUtilCounter) (int64, error) {

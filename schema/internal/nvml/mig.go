@@ -21,7 +21,7 @@ func (g *GPU) Slices() (slices []*GPU, failure error) {
 		return nil, err
 	}
 	const symbol = "nvmlDeviceGetMaxMigDeviceCount"
-	slots, err := plain(g, symbol, plausible.Range{Most: mostSlots}, gonvml.Device.GetMaxMigDeviceCount)
+	slots, err := askNumber(g, symbol, plausible.Range{Most: mostSlots}, gonvml.Device.GetMaxMigDeviceCount)
 	if err != nil {
 		return nil, err
 	}
@@ -42,12 +42,12 @@ func (g *GPU) Parent() *GPU { return g.parent }
 
 // GPUInstanceID returns a slice's GPU instance.
 func (g *GPU) GPUInstanceID() (int64, error) {
-	return plain(g, "nvmlDeviceGetGpuInstanceId", plausible.Small, gonvml.Device.GetGpuInstanceId)
+	return askNumber(g, "nvmlDeviceGetGpuInstanceId", plausible.Small, gonvml.Device.GetGpuInstanceId)
 }
 
 // ComputeInstanceID returns a slice's compute instance.
 func (g *GPU) ComputeInstanceID() (int64, error) {
-	return plain(g, "nvmlDeviceGetComputeInstanceId", plausible.Small, gonvml.Device.GetComputeInstanceId)
+	return askNumber(g, "nvmlDeviceGetComputeInstanceId", plausible.Small, gonvml.Device.GetComputeInstanceId)
 }
 
 // Profile returns a slice's profile, such as 1g.10gb.
@@ -62,7 +62,7 @@ func (g *GPU) Profile() (string, error) {
 
 // Multiprocessors returns a slice's count of them.
 func (g *GPU) Multiprocessors() (int64, error) {
-	return plain(g, "nvmlDeviceGetAttributes_v2", plausible.Positive, func(d gonvml.Device) (uint32, gonvml.Return) {
+	return askNumber(g, "nvmlDeviceGetAttributes_v2", plausible.Positive, func(d gonvml.Device) (uint32, gonvml.Return) {
 		attributes, code := d.GetAttributes()
 		return attributes.MultiprocessorCount, code
 	})

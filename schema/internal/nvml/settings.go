@@ -31,30 +31,30 @@ func (g *GPU) PCISubsystemID() (string, error) {
 
 // DisplayActive reports whether the GPU drives a display.
 func (g *GPU) DisplayActive() (bool, error) {
-	return on(plain(g, "nvmlDeviceGetDisplayActive", flag, gonvml.Device.GetDisplayActive))
+	return asBool(askNumber(g, "nvmlDeviceGetDisplayActive", flag, gonvml.Device.GetDisplayActive))
 }
 
 // PendingMIGMode reports whether MIG will be on after the next reset.
 func (g *GPU) PendingMIGMode() (bool, error) {
-	return on(part(g, "nvmlDeviceGetMigMode", flag, gonvml.Device.GetMigMode, 1))
+	return asBool(askOneOfTwo(g, "nvmlDeviceGetMigMode", flag, gonvml.Device.GetMigMode, 1))
 }
 
 // PendingECCMode reports whether error correction will be on after the next reset.
 func (g *GPU) PendingECCMode() (bool, error) {
-	return on(part(g, "nvmlDeviceGetEccMode", flag, gonvml.Device.GetEccMode, 1))
+	return asBool(askOneOfTwo(g, "nvmlDeviceGetEccMode", flag, gonvml.Device.GetEccMode, 1))
 }
 
 // MaxGraphicsClock returns the graphics engine's top clock in MHz.
 func (g *GPU) MaxGraphicsClock() (int64, error) {
-	return with(g, "nvmlDeviceGetMaxClockInfo", topClock, gonvml.Device.GetMaxClockInfo, gonvml.CLOCK_GRAPHICS)
+	return askNumberWith(g, "nvmlDeviceGetMaxClockInfo", topClock, gonvml.Device.GetMaxClockInfo, gonvml.CLOCK_GRAPHICS)
 }
 
 // ApplicationGraphicsClock returns the clock that is set for programs to run at, in MHz.
 func (g *GPU) ApplicationGraphicsClock() (int64, error) {
-	return with(g, "nvmlDeviceGetApplicationsClock", topClock, gonvml.Device.GetApplicationsClock, gonvml.CLOCK_GRAPHICS)
+	return askNumberWith(g, "nvmlDeviceGetApplicationsClock", topClock, gonvml.Device.GetApplicationsClock, gonvml.CLOCK_GRAPHICS)
 }
 
 // ApplicationMemoryClock returns the same for the memory.
 func (g *GPU) ApplicationMemoryClock() (int64, error) {
-	return with(g, "nvmlDeviceGetApplicationsClock", topClock, gonvml.Device.GetApplicationsClock, gonvml.CLOCK_MEM)
+	return askNumberWith(g, "nvmlDeviceGetApplicationsClock", topClock, gonvml.Device.GetApplicationsClock, gonvml.CLOCK_MEM)
 }

@@ -18,7 +18,7 @@ func (g *GPU) Slotless() bool {
 		return slices.Contains([]string{"GB10", "GH200", "GB200", "GB300"}, word)
 	})
 	_, memoryErr := g.TotalMemory()
-	bus, busErr := plain(g, "nvmlDeviceGetBusType", plausible.Positive, gonvml.Device.GetBusType)
+	bus, busErr := askNumber(g, "nvmlDeviceGetBusType", plausible.Positive, gonvml.Device.GetBusType)
 	chipToChip, _ := fill(g, "nvmlDeviceGetC2cModeInfoV", uint32(0))
 	return superchip || errors.Is(memoryErr, ErrNotOffered) || busErr == nil && bus != gonvml.BUS_TYPE_PCIE || chipToChip != 0
 }
@@ -26,6 +26,6 @@ func (g *GPU) Slotless() bool {
 // InVirtualMachine reports whether the driver says that it runs in a guest.
 func (g *GPU) InVirtualMachine() bool {
 	const passedThrough, virtualGPU = 1, 2
-	mode, _ := plain(g, "nvmlDeviceGetVirtualizationMode", plausible.Small, gonvml.Device.GetVirtualizationMode)
+	mode, _ := askNumber(g, "nvmlDeviceGetVirtualizationMode", plausible.Small, gonvml.Device.GetVirtualizationMode)
 	return mode == passedThrough || mode == virtualGPU
 }

@@ -44,7 +44,7 @@ func (g *GPU) traceWires() (wiring, error) {
 		address, _ := other.PCIAddress()
 		return w.direct[address] > 0
 	}
-	if untyped != nil && !slices.ContainsFunc(g.roll.gpus, reached) {
+	if untyped != nil && !slices.ContainsFunc(g.gpuSet.gpus, reached) {
 		return w, untyped
 	}
 	return w, nil

@@ -53,8 +53,8 @@ const (
 
 var errStale = errors.New("the driver's counters did not move during the window")
 
-// HasCounters returns nil if the counters can be read, and else why not.
-func (g *GPU) HasCounters() error {
+// hasCounters returns nil if the counters can be read, and else why not.
+func (g *GPU) hasCounters() error {
 	support, err := fill(g, "nvmlGpmQueryDeviceSupport", gonvml.GpmSupport{Version: gonvml.GPM_SUPPORT_VERSION})
 	if errors.Is(err, ErrNotOffered) || err == nil && support.IsSupportedDevice == 0 {
 		return errNoCounters
@@ -71,7 +71,7 @@ type sample struct{ handle gonvml.GpmSample }
 // wholeSample returns a sample that no step of the driver's has fallen into. One that
 // has can hold a step more of the memory's bytes than of the time that they took.
 func (g *GPU) wholeSample() (*sample, error) {
-	if err := g.HasCounters(); err != nil {
+	if err := g.hasCounters(); err != nil {
 		return nil, err
 	}
 	first, err := g.sample()
@@ -150,7 +150,7 @@ var ErrUnmeasured = errors.New("it was not measured")
 
 // Unmeasured returns a window without values, for the errors that can be foreseen without waiting for one.
 func Unmeasured(g *GPU) Window {
-	w := Window{gpu: g, err: g.Reach(), countersErr: cmp.Or(g.HasCounters(), ErrUnmeasured)}
+	w := Window{gpu: g, err: g.Reach(), countersErr: cmp.Or(g.hasCounters(), ErrUnmeasured)}
 	for which := range levelCount {
 		_, err := g.level(which)
 		w.levels[which] = integral{seconds: 1, err: err}

@@ -14,9 +14,9 @@ type Origin struct {
 	SlurmSLUID string
 }
 
-// ParseCgroup reads /proc/PID/cgroup, of either cgroup version, as written by
+// parseCgroup reads /proc/PID/cgroup, of either cgroup version, as written by
 // the cgroupfs and systemd drivers. Of nested containers the innermost counts.
-func ParseCgroup(content string) Origin {
+func parseCgroup(content string) Origin {
 	var origin Origin
 	for line := range strings.Lines(content) {
 		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")

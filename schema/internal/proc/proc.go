@@ -53,7 +53,7 @@ func Lookup(root string, pid int) Process {
 		Name:       strings.TrimSuffix(read("comm"), "\n"),
 		UID:        labelled(read("status"), "Uid:"),
 		Started:    started(root, ticks),
-		Origin:     ParseCgroup(read("cgroup")),
+		Origin:     parseCgroup(read("cgroup")),
 		root:       root,
 		pid:        pid,
 		ticks:      ticks,

@@ -42,7 +42,7 @@ var (
 
 func TestParseCgroup(t *testing.T) {
 	for content, want := range cgroups {
-		if got := ParseCgroup(content); got != want {
+		if got := parseCgroup(content); got != want {
 			t.Errorf("%s: %+v", content, got)
 		}
 	}
@@ -53,7 +53,7 @@ func FuzzParseCgroup(f *testing.F) {
 		f.Add(content)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		got := ParseCgroup(content)
+		got := parseCgroup(content)
 		if !strings.Contains(content, got.ContainerID) || len(got.ContainerID)%64 != 0 || strings.Trim(got.PodUID, "0123456789abcdef-") != "" || got.SlurmJobID < 0 {
 			t.Errorf("%+v", got)
 		}

@@ -57,16 +57,16 @@ func (m *Machine) Gone() error {
 		return nil
 	}
 	var cause error
-	for _, silence := range Each(m.GPUs, (*GPU).silence) {
-		if silence == nil {
+	for _, unanswered := range Each(m.GPUs, (*GPU).unanswered) {
+		if unanswered == nil {
 			return nil
 		}
-		cause = silence
+		cause = unanswered
 	}
 	return cause
 }
 
-func (g *GPU) silence() error {
+func (g *GPU) unanswered() error {
 	_, memoryErr := g.TotalMemory()
 	if !nvml.Failed(memoryErr) || nvml.SpeaksOfGPU(memoryErr) {
 		return nil

@@ -18,6 +18,7 @@ package verdict
 import (
 	"errors"
 
+	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/internal/watchdog"
 )
@@ -45,7 +46,7 @@ func (v Verdict) Err() error {
 	if v.Status == OK {
 		return nil
 	}
-	return errors.New("its status is " + string(v.Status) + " (" + nvml.Reason(v.Cause) + ")")
+	return errors.New(gap.StatusReason(string(v.Status), nvml.Reason(v.Cause)))
 }
 
 // Exam makes every ordinary call on a GPU, and does nothing with the answers.

@@ -93,7 +93,8 @@ func (c *Collector) add(q Query) error {
 	m := &metric{Query: q, stmt: stmt}
 	c.metrics = append(c.metrics, m)
 	labels := stmt.Columns()
-	switch m.value = slices.IndexFunc(labels, func(name string) bool { return strings.EqualFold(name, "value") }); {
+	m.value = slices.IndexFunc(labels, func(name string) bool { return strings.EqualFold(name, "value") })
+	switch {
 	case !stmt.ReadOnly() || len(stmt.Parameters()) > 0:
 		return errors.New("it must be a query that only reads, without parameters")
 	case m.value < 0:
@@ -213,8 +214,9 @@ func (c *Collector) run(m *metric, patience time.Duration) (samples []prometheus
 			return err
 		}
 	})
-	if err != nil || m.listsOnlyLabel {
+	if err != nil {
 		return samples, err
 	}
-	return m.withoutGaps(samples, labelled, c.gaps)
+	gaps := slices.DeleteFunc(c.gaps, func(g gap.Gap) bool { return g.Table == m.labelTable })
+	return m.withoutGaps(samples, labelled, gaps)
 }

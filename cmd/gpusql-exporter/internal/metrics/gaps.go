@@ -21,7 +21,7 @@ func (m *metric) withoutGaps(samples []prometheus.Metric, labelled [][]string, g
 		}
 		at, value := slices.Index(m.labels, "gpu_index"), strconv.FormatInt(g.Index, 10)
 		if at < 0 {
-			at, value = slices.Index(m.labels, "gpu_uuid"), g.UUID
+			at, value = slices.IndexFunc(m.labels, isUUIDLabel), g.UUID
 		}
 		if at < 0 || g.Device || g.Index == gap.NoGPU {
 			return nil, errors.New(gap.Describe([]gap.Gap{g})[0])
@@ -38,3 +38,6 @@ func (m *metric) withoutGaps(samples []prometheus.Metric, labelled [][]string, g
 	}
 	return kept, nil
 }
+
+// isUUIDLabel knows our name for it, and dcgm-exporter's.
+func isUUIDLabel(label string) bool { return label == "gpu_uuid" || label == "UUID" }

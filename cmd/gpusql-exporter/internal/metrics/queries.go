@@ -29,15 +29,15 @@ type Query struct {
 	Place string
 
 	builtIn bool
-	// listsOnlyLabel is set if a list that lacks rows costs the samples only a label, so they need not be dropped.
-	listsOnlyLabel bool
+	// labelTable gives the samples only a label, so they need not be dropped where it lacks rows.
+	labelTable string
 }
 
 // WithDefaults returns the built-in queries, and then the given ones.
 func WithDefaults(given []Query) ([]Query, error) {
 	first, firstErr := Parse("default.sql", defaultSQL)
 	more, moreErr := Parse("work.sql", workSQL)
-	// These came after the first release, whose users may have given the same names to their own.
+	// A user's query of the same name replaces one of these, where one of default.sql's is an error.
 	more = slices.DeleteFunc(more, func(q Query) bool {
 		return slices.ContainsFunc(given, func(own Query) bool { return own.Name == q.Name })
 	})

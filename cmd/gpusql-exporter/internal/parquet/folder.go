@@ -101,7 +101,8 @@ func lockHosts(ctx context.Context, dir string, entries []snapshot.Entry) (*os.F
 	defer cancel()
 	for _, place := range slices.Compact(places) {
 		for errors.Is(unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK, Start: place, Len: 1}), unix.EAGAIN) {
-			if time.Sleep(20 * time.Millisecond); ctx.Err() != nil {
+			time.Sleep(20 * time.Millisecond)
+			if ctx.Err() != nil {
 				return nil, errors.Join(context.Cause(ctx), file.Close())
 			}
 		}

@@ -2,23 +2,25 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/gpusql/gpusql/cmd/internal/machine"
+	"github.com/gpusql/gpusql/internal/snapshot"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-// gate reads several tables in one reading, so that a hung GPU is waited for once.
-type gate struct {
+// machineCheck is the bare check. It reads several tables in one reading, so that a hung GPU is waited for once.
+type machineCheck struct {
 	ctx  context.Context
 	look machine.Look
 	warn func(format string, args ...any)
 }
 
-func (g gate) scan(name string, columns ...string) ([][]table.Value, error) {
+func (g machineCheck) scan(name string, columns ...string) ([]machine.Row, error) {
 	return g.look.Rows(g.ctx, name, columns...)
 }
 
@@ -27,28 +29,30 @@ func machineFailure(rule, format string, args ...any) []table.Value {
 }
 
 // run returns the errors, and prints the warnings. CUDA is not waited for if there is an error already.
-func (g gate) run(wanted int) (failures [][]table.Value, err error) {
+func (g machineCheck) run(wanted int) (failures [][]table.Value, err error) {
 	problems, err := g.scan("gpu_health", "gpu_index", "gpu_uuid", "rule", "message", "severity")
 	if err != nil {
 		return nil, err
 	}
 	for _, p := range problems {
-		switch index, rule, message := p[0], p[2], p[3]; {
-		case p[4].String() == "error":
-			failures = append(failures, p[:4])
+		switch index, rule, message := p.Get("gpu_index"), p.Get("rule"), p.Get("message"); {
+		case p.Get("severity").String() == "error":
+			failures = append(failures, []table.Value{index, p.Get("gpu_uuid"), rule, message})
 		case index.Type() == table.Null:
 			g.warn("warning: %s: %s", rule, message)
 		default:
 			g.warn("warning: GPU %s: %s: %s", index, rule, message)
 		}
 	}
-	g.tellUnread(problems)
-
-	gpus, err := g.scan("gpus", "status", "mig_mode")
-	if err != nil && wanted >= 0 { // otherwise it can only be a snapshot that lacks the table
+	if err := g.tellUnread(problems); err != nil {
 		return nil, err
 	}
-	usable := slices.DeleteFunc(gpus, func(gpu []table.Value) bool { return gpu[0].String() == "forbidden" })
+
+	gpus, err := g.scan("gpus", "status", "mig_mode")
+	if err != nil && (wanted >= 0 || !errors.Is(err, snapshot.ErrNotRecorded)) {
+		return nil, err
+	}
+	usable := slices.DeleteFunc(gpus, func(gpu machine.Row) bool { return gpu.Get("status").String() == "forbidden" })
 	if wanted >= 0 && len(usable) != wanted {
 		failures = append(failures, machineFailure("gpu_count", "the driver shows %s, and not %d", plural(len(usable), "GPU"), wanted))
 	}
@@ -59,14 +63,17 @@ func (g gate) run(wanted int) (failures [][]table.Value, err error) {
 }
 
 // tellUnread names the rules that could not be tried, unless a problem has told of the same cause.
-func (g gate) tellUnread(problems [][]table.Value) {
-	checks, _ := g.scan("gpu_checks", "rule", "reason", "unread") // an older snapshot has none
+func (g machineCheck) tellUnread(problems []machine.Row) error {
+	checks, err := g.scan("gpu_checks", "rule", "reason", "unread")
+	if err != nil && !errors.Is(err, snapshot.ErrNotRecorded) {
+		return err
+	}
 	var reasons []string
 	rules := map[string][]string{}
 	for _, check := range checks {
-		rule, reason := check[0].String(), check[1].String()
-		told := func(p []table.Value) bool { return strings.Contains(p[3].String(), reason) }
-		if check[2].Int() == 0 || slices.Contains(rules[reason], rule) || slices.ContainsFunc(problems, told) {
+		rule, reason := check.Get("rule").String(), check.Get("reason").String()
+		told := func(p machine.Row) bool { return strings.Contains(p.Get("message").String(), reason) }
+		if check.Get("unread").Int() == 0 || slices.Contains(rules[reason], rule) || slices.ContainsFunc(problems, told) {
 			continue
 		}
 		if rules[reason] == nil {
@@ -77,22 +84,23 @@ func (g gate) tellUnread(problems [][]table.Value) {
 	for _, reason := range reasons {
 		g.warn("not checked: %s: %s", strings.Join(rules[reason], ", "), reason)
 	}
+	return nil
 }
 
 // checkCUDA starts CUDA, and holds its devices against the GPUs' status and mig_mode.
-func (g gate) checkCUDA(gpus [][]table.Value) ([][]table.Value, error) {
+func (g machineCheck) checkCUDA(gpus []machine.Row) ([][]table.Value, error) {
 	devices, err := g.scan("devices")
 	if err != nil || len(devices) >= len(gpus) {
 		return nil, err
 	}
 	driver, err := g.scan("gpu_driver", "cuda_restriction")
-	sliced := slices.ContainsFunc(gpus, func(gpu []table.Value) bool { return gpu[1].Int() == 1 })
+	sliced := slices.ContainsFunc(gpus, func(gpu machine.Row) bool { return gpu.Get("mig_mode").Int() == 1 })
 	if err != nil || sliced { // under MIG, CUDA hides the other GPUs
 		return nil, err
 	}
-	switch restriction := driver[0][0].String(); {
+	switch restriction := driver[0].Get("cuda_restriction").String(); {
 	case restriction == "none":
-	case len(devices) < named(restriction, len(gpus)):
+	case len(devices) < countListed(restriction, len(gpus)):
 		return [][]table.Value{machineFailure("cuda_count",
 			"CUDA sees %d of the GPUs in %s: see gpusql run index-map", len(devices), restriction)}, nil
 	default:
@@ -102,8 +110,8 @@ func (g gate) checkCUDA(gpus [][]table.Value) ([][]table.Value, error) {
 		"CUDA sees %d of NVML's %d GPUs, and nothing hides any: see gpusql run index-map", len(devices), len(gpus))}, nil
 }
 
-// named returns how many of a machine's GPUs a cuda_restriction leaves, or 0 unless it is a plain list of their numbers.
-func named(restriction string, gpus int) int {
+// countListed returns how many of a machine's GPUs a cuda_restriction leaves, or 0 unless it is a plain list of their numbers.
+func countListed(restriction string, gpus int) int {
 	list, _ := strings.CutPrefix(restriction, "CUDA_VISIBLE_DEVICES=")
 	seen := map[int]bool{}
 	for entry := range strings.SplitSeq(list, ",") {

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpusql/gpusql/cmd/internal/exit"
+	"github.com/gpusql/gpusql/shell"
+)
+
+func newRun() *cobra.Command {
+	var o options
+	var show bool
+	c := &cobra.Command{
+		Use:   "run [NAME [KEY=VALUE ...]]",
+		Short: "Run a built-in query, or list them",
+		Example: `  gpusql run overview
+  gpusql run efficiency --watch 1s
+  gpusql run compare a=H200 b=B200
+  gpusql run free-gpus --help
+  gpusql run topo --show`,
+		Args: cobra.ArbitraryArgs,
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+			for _, q := range shell.Queries() {
+				if len(args) == 0 {
+					names = append(names, cobra.CompletionWithDesc(q.Name, q.Summary))
+				}
+			}
+			return names, cobra.ShellCompDirectiveNoFileComp
+		},
+		RunE: func(c *cobra.Command, args []string) (err error) {
+			var q shell.Query
+			if len(args) > 0 {
+				for _, setting := range args[1:] {
+					if err := o.shell.Params.Set(setting); err != nil {
+						return exit.Usage.Errorf("%.60s: after the query's name, %w", setting, err)
+					}
+				}
+				if q, err = shell.FindQuery(args[0], o.shell.Params); err != nil {
+					return err
+				}
+			}
+			if show && q.Name != "" {
+				_, err := fmt.Print(q.Statement(o.shell.Params))
+				return err
+			}
+			return o.withShell(c, q.SQL, func(s *shell.Shell) error {
+				return o.repeat(s, func(ctx context.Context) error { return s.RunQuery(ctx, q.Name) })
+			})
+		},
+	}
+	o.addQueryFlags(c)
+	o.addWatchFlag(c)
+	o.hosts.add(c.Flags())
+	c.Flags().BoolVar(&show, "show", false, "print the query instead, as one statement that also runs in the extension and in Go")
+	usualHelp := c.HelpFunc()
+	c.SetHelpFunc(func(c *cobra.Command, args []string) {
+		if q, err := shell.FindQuery(c.Flags().Arg(0), nil); err == nil {
+			fmt.Fprintf(c.OutOrStdout(), "%s\nSee 'gpusql run --help' for the flags, and add --show for the SQL.\n", q.Help())
+		} else {
+			usualHelp(c, args)
+		}
+	})
+	return c
+}

@@ -1,0 +1,59 @@
+package snapshot
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/gpusql/gpusql/schema/table"
+)
+
+// prune goes by the snapshot's own time and host, so that a host which has died keeps its last hours. A keep of 0 keeps all.
+func (w *Writer) prune(ctx context.Context, newest *Snapshot, keep time.Duration) error {
+	if keep == 0 {
+		return nil
+	}
+	taken, err := time.Parse(table.TimeFormat, newest.TakenAt)
+	if err != nil {
+		return err
+	}
+	const index = "CREATE INDEX IF NOT EXISTS main.snapshots_by_host ON snapshots (host, taken_at)"
+	if _, err := w.conn.ExecContext(ctx, index); err != nil {
+		return err
+	}
+	const expired = "SELECT json_group_array(snapshot_id) FROM main.snapshots WHERE host = ? AND taken_at < ?"
+	var ids string
+	err = w.conn.QueryRowContext(ctx, expired, newest.Host, taken.Add(-keep).Format(table.TimeFormat)).Scan(&ids)
+	if err != nil || ids == "[]" {
+		return err
+	}
+	return w.deleteSnapshots(ctx, ids)
+}
+
+// deleteSnapshots takes a JSON array of ids. It also deletes from tables that only a
+// later release knows, but never from a user's own.
+func (w *Writer) deleteSnapshots(ctx context.Context, ids string) error {
+	const listed = " WHERE snapshot_id IN (SELECT value FROM json_each(?))"
+	l, err := inspect(ctx, w.conn, "main")
+	if err != nil {
+		return err
+	}
+	var names []string
+	err = each(ctx, w.conn, func(row []table.Value) error {
+		names = append(names, row[0].String())
+		return nil
+	}, "SELECT DISTINCT table_name FROM main.snapshot_tables"+listed, ids)
+	if err != nil {
+		return err
+	}
+	for _, name := range append(names, ContentsTable.Name, snapshotsTable.Name) {
+		if !l.has(name, "snapshot_id") {
+			continue
+		}
+		quoted := `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+		if _, err := w.conn.ExecContext(ctx, "DELETE FROM main."+quoted+listed, ids); err != nil {
+			return err
+		}
+	}
+	return nil
+}
