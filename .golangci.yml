@@ -1,6 +1,6 @@
 version: "2"
 linters:
-  enable: [errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]
+  enable: [errorlint, gocritic, lll, misspell, nolintlint, revive, unconvert, unparam]
   settings:
     gocritic:
       disabled-checks:
@@ -14,6 +14,10 @@ linters:
         - (*bufio.Writer).WriteString
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # These hold tables, with a row to a line.
+      - path: (cudasrc/catalog|cudasrc/properties|_test)\.go$
+        linters: [lll]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

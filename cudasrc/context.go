@@ -57,7 +57,9 @@ func (d Device) primaryContext() (C.uintptr_t, error) {
 	if ok {
 		return context, nil
 	}
-	err := d.driver.call("cuDevicePrimaryCtxRetain", func(f unsafe.Pointer) C.int { return C.retain(f, &context, d.handle) })
+	err := d.driver.call("cuDevicePrimaryCtxRetain", func(f unsafe.Pointer) C.int {
+		return C.retain(f, &context, d.handle)
+	})
 	if err != nil {
 		return 0, err
 	}
@@ -77,11 +79,14 @@ func (d Device) inContext(work func() error) error {
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if err := d.driver.call("cuCtxPushCurrent_v2", func(f unsafe.Pointer) C.int { return C.on_context(f, context) }); err != nil {
+	if err := d.driver.call("cuCtxPushCurrent_v2",
+		func(f unsafe.Pointer) C.int { return C.on_context(f, context) }); err != nil {
 		return err
 	}
 	err = work()
-	return errors.Join(err, d.driver.call("cuCtxPopCurrent_v2", func(f unsafe.Pointer) C.int { return C.pop_context(f, &context) }))
+	return errors.Join(err, d.driver.call("cuCtxPopCurrent_v2", func(f unsafe.Pointer) C.int {
+		return C.pop_context(f, &context)
+	}))
 }
 
 // SetPrimaryContextFlags changes the flags of the device's primary context.
@@ -138,7 +143,9 @@ func (d Device) DisablePeerAccess(peer Device) (already bool, err error) {
 		func(f unsafe.Pointer, context C.uintptr_t) C.int { return C.on_context(f, context) })
 }
 
-func (d Device) changePeerAccess(peer Device, call string, unchanged Code, invoke func(unsafe.Pointer, C.uintptr_t) C.int) (already bool, err error) {
+func (d Device) changePeerAccess(
+	peer Device, call string, unchanged Code, invoke func(unsafe.Pointer, C.uintptr_t) C.int,
+) (already bool, err error) {
 	err = d.inContext(func() error {
 		context, err := peer.primaryContext()
 		if err != nil {

@@ -66,7 +66,8 @@ func TestDeviceFacts(t *testing.T) {
 	}
 	want := []string{
 		"1 <nil>", "13 0 <nil>", "libcuda.so.1",
-		"NVIDIA H100 80GB HBM3 <nil>\n", "11111111-2222-3333-4444-555566667777 <nil>\n", "0000:00:06.0 <nil>\n", "85017493504 <nil>",
+		"NVIDIA H100 80GB HBM3 <nil>\n", "11111111-2222-3333-4444-555566667777 <nil>\n", "0000:00:06.0 <nil>\n",
+		"85017493504 <nil>",
 		"9 0 <nil>", "132 <nil>", "32 <nil>", "-1 <nil>", "false <nil>", "false <nil>",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -85,7 +86,8 @@ func TestErrorsAreTyped(t *testing.T) {
 		luidErr: cudasrc.ErrNotSupported, newErr: cudasrc.ErrInvalidValue,
 		selfErr: cudasrc.ErrInvalidDevice, rangeErr: cudasrc.ErrInvalidDevice, wrapErr: cudasrc.ErrInvalidDevice,
 	} {
-		if e, ok := errors.AsType[*cudasrc.Error](err); !errors.Is(err, want) || !ok || !strings.HasPrefix(e.Call, "cuDevice") {
+		if e, ok := errors.AsType[*cudasrc.Error](err); !errors.Is(err, want) || !ok ||
+			!strings.HasPrefix(e.Call, "cuDevice") {
 			t.Errorf("got %v, want %v", err, want)
 		}
 	}
@@ -109,7 +111,8 @@ func TestPropertiesNameWhatIsMissing(t *testing.T) {
 	_, devices := play(t, "h100", "cuDeviceGetAttribute * 143 = !1")
 	p, err := devices[0].Properties()
 	testenv.Must(t, err)
-	if p.MaxTexture2DLinearPitch != 2097120 || !p.ECCEnabled || p.Integrated || p.TotalGlobalMem != 85017493504 || p.LUID != nil ||
+	if p.MaxTexture2DLinearPitch != 2097120 || !p.ECCEnabled || p.Integrated || p.TotalGlobalMem != 85017493504 ||
+		p.LUID != nil ||
 		!slices.Equal(p.Missing, []cudasrc.Attribute{143}) {
 		t.Errorf("%+v", p)
 	}
@@ -156,7 +159,8 @@ func TestContextsFollowGoroutinesAcrossThreads(t *testing.T) {
 func TestPeerAccess(t *testing.T) {
 	_, devices := play(t, "mixed")
 	a, b := devices[0], devices[1]
-	got := fmt.Sprint(a.EnablePeerAccess(b)) + fmt.Sprint(a.EnablePeerAccess(b)) + fmt.Sprint(a.DisablePeerAccess(b)) + fmt.Sprint(a.DisablePeerAccess(b))
+	got := fmt.Sprint(a.EnablePeerAccess(b)) + fmt.Sprint(a.EnablePeerAccess(b)) + fmt.Sprint(a.DisablePeerAccess(b)) +
+		fmt.Sprint(a.DisablePeerAccess(b))
 	if got != "false <nil>true <nil>false <nil>true <nil>" {
 		t.Error(got)
 	}
@@ -172,11 +176,14 @@ func TestCatalogue(t *testing.T) {
 	}
 	for _, a := range cudasrc.Attributes() {
 		info, _ := a.Info()
-		if found, _ := cudasrc.LookupAttribute(strings.ToUpper(info.Name)); found != a || info.Category == "" || !strings.HasSuffix(info.Description, ".") {
+		if found, _ := cudasrc.LookupAttribute(strings.ToUpper(info.Name)); found != a || info.Category == "" ||
+			!strings.HasSuffix(info.Description, ".") {
 			t.Errorf("%d: %+v", a, info)
 		}
 	}
-	for _, name := range []string{"MaxTimelineSemaphoreInteropSupported", "MemSyncDomainSupported", "GpuDirectRdmaFabricSupported", "attribute_0", ""} {
+	for _, name := range []string{
+		"MaxTimelineSemaphoreInteropSupported", "MemSyncDomainSupported", "GpuDirectRdmaFabricSupported", "attribute_0", "",
+	} {
 		if a, ok := cudasrc.LookupAttribute(name); ok {
 			t.Errorf("%q is %v", name, a)
 		}
@@ -186,9 +193,11 @@ func TestCatalogue(t *testing.T) {
 // A wrong id gives a plausible number, so every spelling is held against NVIDIA's headers.
 func TestIdsMatchTheHeaders(t *testing.T) {
 	include := filepath.Join(testenv.Toolkit(t), "include")
-	headers := testenv.Read(t, filepath.Join(include, "cuda.h")) + testenv.Read(t, filepath.Join(include, "driver_types.h"))
+	headers := testenv.Read(t, filepath.Join(include, "cuda.h")) + testenv.Read(t,
+		filepath.Join(include, "driver_types.h"))
 	checked := 0
-	for _, match := range regexp.MustCompile(`(?m)^\s+(CU_DEVICE_ATTRIBUTE_\w+|cudaDevAttr\w+)\s*=\s*(\d+)`).FindAllStringSubmatch(headers, -1) {
+	for _, match := range regexp.MustCompile(
+		`(?m)^\s+(CU_DEVICE_ATTRIBUTE_\w+|cudaDevAttr\w+)\s*=\s*(\d+)`).FindAllStringSubmatch(headers, -1) {
 		if a, ok := cudasrc.LookupAttribute(match[1]); ok {
 			checked++
 			if strconv.Itoa(int(a)) != match[2] {
@@ -202,7 +211,8 @@ func TestIdsMatchTheHeaders(t *testing.T) {
 }
 
 func TestEveryCodeHasItsName(t *testing.T) {
-	codes := regexp.MustCompile(`(CUDA_ERROR_\w+) += (\d+)`).FindAllStringSubmatch(testenv.Read(t, testenv.Toolkit(t)+"/include/cuda.h"), -1)
+	codes := regexp.MustCompile(`(CUDA_ERROR_\w+) += (\d+)`).FindAllStringSubmatch(testenv.Read(t,
+		testenv.Toolkit(t)+"/include/cuda.h"), -1)
 	for _, match := range codes {
 		code, _ := strconv.Atoi(match[2])
 		message := (&cudasrc.Error{Code: cudasrc.Code(code)}).Error()

@@ -34,7 +34,9 @@ const (
 )
 
 // measured declares a column with three decimals, which is finer than any of the counters.
-func measured(name, unit, description string, read func(activity.Activity) (float64, error)) column.Column[activity.Activity] {
+func measured(
+	name, unit, description string, read func(activity.Activity) (float64, error),
+) column.Column[activity.Activity] {
 	return column.Real(name, unit, description, func(a activity.Activity) (float64, error) {
 		value, err := read(a)
 		return math.Round(value*1000) / 1000, err
@@ -64,7 +66,8 @@ func activityColumns() column.List[activity.Activity] {
 		share("tensor_active_percent", "Share of the cycles in which the tensor cores worked.", nvml.Tensor),
 		measured("tensor_peak_percent", "percent", "Share of the published tensor rate that was achieved, in any data type; "+
 			"often called MFU. Unlike the column before, it allows for a lowered clock.", row.TensorPeakPercent),
-		share("fp64_active_percent", "Use of the FP64 units. Products of FP64 matrices count as tensor work instead.", nvml.FP64),
+		share("fp64_active_percent", "Use of the FP64 units. Products of FP64 matrices count as tensor work instead.",
+			nvml.FP64),
 		share("fp32_active_percent", "Use of the FP32 units.", nvml.FP32),
 		share("fp16_active_percent", "Use of the FP16 units, apart from the tensor cores.", nvml.FP16),
 		share("memory_active_percent", "Share of the memory's bandwidth that was used.", nvml.Memory),
@@ -74,11 +77,15 @@ func activityColumns() column.List[activity.Activity] {
 		traffic("pcie_tx_mb_s", "PCIe traffic from the GPU.", nvml.PCIeSent),
 		traffic("nvlink_rx_mb_s", "Traffic to the GPU over all its NVLinks.", nvml.NVLinkReceived),
 		traffic("nvlink_tx_mb_s", "Traffic from the GPU over all its NVLinks.", nvml.NVLinkSent),
-		mean("average_power_watts", "W", "The mean of power_watts, which the driver itself may smooth over a second.", nvml.PowerWatts),
+		mean("average_power_watts", "W", "The mean of power_watts, which the driver itself may smooth over a second.",
+			nvml.PowerWatts),
 		mean("average_sm_clock_mhz", "MHz", "The mean clock of the multiprocessors.", nvml.SMClockMHz),
-		mean("throttled_percent", "percent", "Share of the time in which power or heat held the clock down.", nvml.ThrottledPercent),
-		column.Text("limited_by", "What held the GPU back: idle, host, small_kernels, tensor, fp64, fp32, fp16, memory, pcie, nvlink "+
-			"or mixed, by [these thresholds](activity.md#what-limits-a-gpu). It needs the counters.", row.Limit).With(table.Volatile),
+		mean("throttled_percent", "percent", "Share of the time in which power or heat held the clock down.",
+			nvml.ThrottledPercent),
+		column.Text("limited_by",
+			"What held the GPU back: idle, host, small_kernels, tensor, fp64, fp32, fp16, memory, pcie, nvlink "+
+				"or mixed, by [these thresholds](activity.md#what-limits-a-gpu). It needs the counters.",
+			row.Limit).With(table.Volatile),
 		column.Real("seconds", "s", "Argument 1, optional: the window to wait for, from 0.1 to 60. It is 0.2 if not given. "+
 			"A snapshot or a demo ignores it, and gives the window that it recorded.",
 			func(row) (float64, error) { return 0, column.ErrUnknown }).With(table.Argument|table.Hidden),

@@ -79,14 +79,19 @@ func TestLimitsNearTheirThresholds(t *testing.T) {
 }
 
 func TestActivityWithoutCountersOrWithBadOnes(t *testing.T) {
-	testenv.Play(t, "node", "nvmlGpmQueryDeviceSupport 0 = 0", "nvmlGpmMetricsGet 1 5 = nan", "nvmlGpmMetricsGet 2 5 = 100.4",
-		"nvmlGpmMetricsGet 3 5 = 250", "nvmlDeviceGetMigMode 4 = 1 1", "nvmlGpmSampleGet 5 = !999", "nvmlDeviceGetHandleByIndex_v2 6 = !15")
-	expect(t, "gpu_activity", "busy_percent tensor_active_percent average_power_watts average_sm_clock_mhz throttled_percent limited_by",
+	testenv.Play(t, "node", "nvmlGpmQueryDeviceSupport 0 = 0", "nvmlGpmMetricsGet 1 5 = nan",
+		"nvmlGpmMetricsGet 2 5 = 100.4",
+		"nvmlGpmMetricsGet 3 5 = 250", "nvmlDeviceGetMigMode 4 = 1 1", "nvmlGpmSampleGet 5 = !999",
+		"nvmlDeviceGetHandleByIndex_v2 6 = !15")
+	expect(t, "gpu_activity",
+		"busy_percent tensor_active_percent average_power_watts average_sm_clock_mhz throttled_percent limited_by",
 		"98.0|NULL|652.34|1980.0|0.0|NULL", "97.1|NULL|640.12|1980.0|0.0|NULL", "98.9|100.0|698.75|1980.0|100.0|tensor",
 		"96.2|NULL|631.9|1980.0|0.0|NULL", "43.0|NULL|312.48|1980.0|0.0|NULL", "NULL|NULL|131.06|1980.0|0.0|NULL",
 		"NULL|NULL|NULL|NULL|NULL|NULL", "0.0|0.0|70.125|345.0|0.0|idle")
 	reasons := scan(t, played(), "gpu_null_reasons", "table_name column_name gpu_index reason")
-	for _, want := range []string{"0|this GPU has no performance counters", "4|MIG is on", "6|nvmlDeviceGetHandleByIndex_v2: error 15"} {
+	for _, want := range []string{
+		"0|this GPU has no performance counters", "4|MIG is on", "6|nvmlDeviceGetHandleByIndex_v2: error 15",
+	} {
 		if !contains(reasons, "gpu_activity|limited_by|"+want) {
 			t.Errorf("no reason has %q", want)
 		}
@@ -97,7 +102,9 @@ func TestActivityWithoutCountersOrWithBadOnes(t *testing.T) {
 }
 
 // scanWindow returns a column of gpu_activity(seconds).
-func scanWindow(t *testing.T, source table.Source, seconds table.Value, column string) (values []table.Value, err error) {
+func scanWindow(
+	t *testing.T, source table.Source, seconds table.Value, column string,
+) (values []table.Value, err error) {
 	r, at := request(t, "gpu_activity", column)
 	r.Equal = []table.Constraint{{Column: declared().tables[r.Table].Index("seconds"), Value: seconds}}
 	rows, err := source.Read().Scan(t.Context(), r)
@@ -108,7 +115,8 @@ func scanWindow(t *testing.T, source table.Source, seconds table.Value, column s
 }
 
 func TestNoWindowReadsAFalseZero(t *testing.T) {
-	m := testenv.Play(t, "node", "nvmlDeviceGetCount_v2 = 1", "step_ms = 190") // so about half of these windows fall within a step
+	// so about half of these windows fall within a step
+	m := testenv.Play(t, "node", "nvmlDeviceGetCount_v2 = 1", "step_ms = 190")
 	for range 6 {
 		if got, err := scanWindow(t, played(), table.RealValue(0.1), "busy_percent"); err != nil || got[0].Real() != 97.8 {
 			t.Errorf("got %v, %v", got, err)
@@ -139,7 +147,9 @@ func TestASeriesWaitsOnlyOnceAndMissesNothing(t *testing.T) {
 	// The clock dips between two readings, and is back before the second.
 	m.Become("node", "nvmlDeviceGetCount_v2 = 1", "nvmlDeviceGetClockInfo 0 1 = 1000")
 	m.Calls()
-	testenv.Eventually(t, "a look between readings", func() bool { return contains(m.Calls(), "nvmlDeviceGetUtilizationRates 0") })
+	testenv.Eventually(t, "a look between readings", func() bool {
+		return contains(m.Calls(), "nvmlDeviceGetUtilizationRates 0")
+	})
 	time.Sleep(300 * time.Millisecond)
 	m.Become("node", "nvmlDeviceGetCount_v2 = 1")
 	if mean := float(t, scan(t, source, "gpu_activity", "average_sm_clock_mhz")[0]); mean <= 1000 || mean >= 1980 {
@@ -170,8 +180,11 @@ func TestWindowArgument(t *testing.T) {
 	demo, err := Demo("h100")
 	testenv.Must(t, err)
 	for _, source := range []table.Source{played(), demo} {
-		for _, bad := range []table.Value{table.RealValue(0.09), table.IntValue(61), table.IntValue(-1), table.TextValue("long")} {
-			if _, err := scanWindow(t, source, bad, "busy_percent"); err == nil || !strings.Contains(err.Error(), "from 0.1 to 60") {
+		for _, bad := range []table.Value{
+			table.RealValue(0.09), table.IntValue(61), table.IntValue(-1), table.TextValue("long"),
+		} {
+			if _, err := scanWindow(t, source, bad, "busy_percent"); err == nil ||
+				!strings.Contains(err.Error(), "from 0.1 to 60") {
 				t.Errorf("%v: %v", bad, err)
 			}
 		}
@@ -187,17 +200,21 @@ func TestWindowArgument(t *testing.T) {
 }
 
 func TestNewerMetrics(t *testing.T) {
-	m := testenv.Play(t, "node", "nvmlDeviceGetCount_v2 = 3", "nvmlDeviceGetFieldValues 1 269 0 = 6000000000", "nvmlDeviceGetFieldValues 1 270 0 = 500000000",
-		"nvmlDeviceGetEncoderStats 1 = 3 60 900", "nvmlDeviceGetComputeRunningProcesses 2 = !999", "nvmlDeviceGetProcessUtilization 1 =")
-	expect(t, "gpu_metrics", "used_memory_percent process_count graphics_clock_mhz temperature_margin_celsius encoder_sessions "+
-		"host_memory_available_bytes power_throttled_seconds thermal_throttled_seconds",
+	m := testenv.Play(t, "node", "nvmlDeviceGetCount_v2 = 3", "nvmlDeviceGetFieldValues 1 269 0 = 6000000000",
+		"nvmlDeviceGetFieldValues 1 270 0 = 500000000",
+		"nvmlDeviceGetEncoderStats 1 = 3 60 900", "nvmlDeviceGetComputeRunningProcesses 2 = !999",
+		"nvmlDeviceGetProcessUtilization 1 =")
+	expect(t, "gpu_metrics",
+		"used_memory_percent process_count graphics_clock_mhz temperature_margin_celsius encoder_sessions "+
+			"host_memory_available_bytes power_throttled_seconds thermal_throttled_seconds",
 		"88.79|1|1980|16|0|NULL|0.0|0.0", "88.78|1|1980|19|3|NULL|0.0|6.5", "88.78|NULL|1980|13|0|NULL|5112.4|0.0")
 	expect(t, "gpu_processes", "pid utilization_percent", "41200|98", "41201|0")
 
 	m.Become("gb10")
 	host := testenv.NewHost(t, t.TempDir())
 	testenv.Write(t, host.Root+"/proc/meminfo", "MemTotal:  125000000 kB\nMemAvailable:  1024 kB\n")
-	if got := scan(t, played(HostRoot(host.Root)), "gpu_metrics", "used_memory_percent host_memory_available_bytes"); got[0] != "NULL|1048576" {
+	if got := scan(t, played(HostRoot(host.Root)), "gpu_metrics",
+		"used_memory_percent host_memory_available_bytes"); got[0] != "NULL|1048576" {
 		t.Errorf("a GB10 has %s", got)
 	}
 }
@@ -223,7 +240,8 @@ func TestSpecsAgreeWithThemselves(t *testing.T) {
 	// The limits are also those that a real card reports.
 	demo, err := Demo("h100")
 	testenv.Must(t, err)
-	const shared = "name max_threads_per_multi_processor max_blocks_per_multi_processor regs_per_multiprocessor regs_per_block " +
+	const shared = "name max_threads_per_multi_processor max_blocks_per_multi_processor regs_per_multiprocessor " +
+		"regs_per_block " +
 		"shared_mem_per_multiprocessor shared_mem_per_block_optin reserved_shared_mem_per_block"
 	if card := scan(t, demo, "properties", shared)[0]; !contains(scan(t, demo, "gpu_specs", shared), card) {
 		t.Errorf("no row of gpu_specs has %s", card)
@@ -231,8 +249,10 @@ func TestSpecsAgreeWithThemselves(t *testing.T) {
 }
 
 func TestColumnsForScriptsThatUsedNVIDIASMI(t *testing.T) {
-	testenv.Play(t, "h100", "pci_id = 0x233010de", "nvmlDeviceGetDisplayActive 0 = 1", "nvmlDeviceGetMigMode 0 = 0 1", "nvmlDeviceGetEccMode 0 = 1 0",
-		"nvmlDeviceGetApplicationsClock 0 0 = 1755", "nvmlDeviceGetApplicationsClock 0 2 = 2600", "nvmlDeviceGetFieldValues 0 186 0 = 71500")
+	testenv.Play(t, "h100", "pci_id = 0x233010de", "nvmlDeviceGetDisplayActive 0 = 1", "nvmlDeviceGetMigMode 0 = 0 1",
+		"nvmlDeviceGetEccMode 0 = 1 0",
+		"nvmlDeviceGetApplicationsClock 0 0 = 1755", "nvmlDeviceGetApplicationsClock 0 2 = 2600",
+		"nvmlDeviceGetFieldValues 0 186 0 = 71500")
 	expect(t, "gpus", "pci_id pci_subsystem_id display_active pending_mig_mode pending_ecc_mode max_graphics_clock_mhz "+
 		"application_graphics_clock_mhz application_memory_clock_mhz", "0x233010DE|NULL|1|1|0|1980|1755|2600")
 	expect(t, "gpu_metrics", "video_clock_mhz instant_power_watts", "765|71.5")

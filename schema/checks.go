@@ -29,7 +29,8 @@ func checksTable() definition {
 		results, err := r.checkHealth()
 		return findings{rows: cs.Rows(results, 0, request, nil)}, err
 	}
-	t := cs.Table("gpu_checks", table.NeedsNVML|table.Recorded, "A row per GPU and health rule: passed, failed or skipped.")
+	t := cs.Table("gpu_checks", table.NeedsNVML|table.Recorded,
+		"A row per GPU and health rule: passed, failed or skipped.")
 	return definition{Table: t, live: scan}
 }
 

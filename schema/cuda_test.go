@@ -35,12 +35,15 @@ func attribute[V int | string](id cudasrc.Attribute, value V) string {
 func TestRecordedH100(t *testing.T) {
 	testenv.Play(t, "h100")
 	const uuid = "GPU-11111111-2222-3333-4444-555566667777"
-	expectStart(t, played(), "devices", "0|NVIDIA H100 80GB HBM3|"+uuid+"|"+uuid+"|0000:00:06.0|Hopper|9.0|9|0|sm_90|132|16896|32|"+
-		"85017493504|85014085632|1980|2619|5120|52428800|3352.32|66.90816|0|0|NULL|NULL|0|0")
+	expectStart(t, played(), "devices",
+		"0|NVIDIA H100 80GB HBM3|"+uuid+"|"+uuid+"|0000:00:06.0|Hopper|9.0|9|0|sm_90|132|16896|32|"+
+			"85017493504|85014085632|1980|2619|5120|52428800|3352.32|66.90816|0|0|NULL|NULL|0|0")
 	rows := scan(t, played(), "attributes", "id name value meaning unit")
 	for _, want := range []string{
-		"13|clock_rate|1980000|NULL|kHz", "20|compute_mode|0|default|NULL", "119|mempool_supported_handle_types|9|posix_file_descriptor,fabric|NULL",
-		"131|numa_id|-1|none|NULL", "139|gpu_pci_device_id|590352606|10de:2330|NULL", "148|atomic_reduction_supported|NULL|NULL|boolean",
+		"13|clock_rate|1980000|NULL|kHz", "20|compute_mode|0|default|NULL",
+		"119|mempool_supported_handle_types|9|posix_file_descriptor,fabric|NULL",
+		"131|numa_id|-1|none|NULL", "139|gpu_pci_device_id|590352606|10de:2330|NULL",
+		"148|atomic_reduction_supported|NULL|NULL|boolean",
 	} {
 		if len(rows) != 148 || !contains(rows, want) {
 			t.Errorf("%d attributes, without %s", len(rows), want)
@@ -66,7 +69,8 @@ func TestPropertiesMatchTheRecordedRuntime(t *testing.T) {
 
 func TestAttributeNewerThanTheCatalogue(t *testing.T) {
 	testenv.Play(t, "h100", attribute(151, 7))
-	if rows := scan(t, played(), "attributes", "*"); len(rows) != 149 || !strings.HasPrefix(rows[148], "0|151|attribute_151|7|NULL|NULL|NULL|NULL|NULL") {
+	if rows := scan(t, played(), "attributes", "*"); len(rows) != 149 ||
+		!strings.HasPrefix(rows[148], "0|151|attribute_151|7|NULL|NULL|NULL|NULL|NULL") {
 		t.Errorf("%d rows, the last %s", len(rows), rows[len(rows)-1])
 	}
 }
@@ -75,7 +79,8 @@ func TestDerivedColumnsMatchPublishedFigures(t *testing.T) {
 	for _, gpu := range readCSV(t, "testdata/published-gpus.csv") {
 		t.Run(gpu["name"], func(t *testing.T) {
 			major, minor, _ := strings.Cut(gpu["compute_capability"], ".")
-			testenv.Play(t, "h100", attribute(attrComputeMajor, major), attribute(attrComputeMinor, minor), attribute(attrMultiprocessors, gpu["sm_count"]),
+			testenv.Play(t, "h100", attribute(attrComputeMajor, major), attribute(attrComputeMinor, minor),
+				attribute(attrMultiprocessors, gpu["sm_count"]),
 				attribute(attrClockRate, gpu["clock_mhz"]+"000"), attribute(attrMemoryClockRate, gpu["memory_clock_mhz"]+"000"),
 				attribute(attrBusWidth, gpu["bus_width_bits"]), attribute(attrIntegrated, "0"+gpu["integrated"]))
 			expect(t, "devices", "compute_capability", gpu["compute_capability"])
@@ -101,13 +106,15 @@ func TestDerivedColumnsMatchPublishedFigures(t *testing.T) {
 
 func TestEveryCapability(t *testing.T) {
 	for want, capabilities := range map[string]string{
-		"Kepler|192": "3.0 3.2 3.5 3.7", "Maxwell|128": "5.0 5.2 5.3", "Pascal|64": "6.0", "Pascal|128": "6.1 6.2", "Volta|64": "7.0 7.2",
+		"Kepler|192": "3.0 3.2 3.5 3.7", "Maxwell|128": "5.0 5.2 5.3", "Pascal|64": "6.0", "Pascal|128": "6.1 6.2",
+		"Volta|64":  "7.0 7.2",
 		"Turing|64": "7.5", "Ampere|64": "8.0", "Ampere|128": "8.6 8.7 8.8", "Ada Lovelace|128": "8.9", "Hopper|128": "9.0",
 		"Blackwell|128": "10.0 10.1 10.3 11.0 12.0 12.1", "NULL|NULL": "2.1 9.5 13.0",
 	} {
 		for c := range strings.FieldsSeq(capabilities) {
 			major, minor, _ := strings.Cut(c, ".")
-			testenv.Play(t, "h100", attribute(attrComputeMajor, major), attribute(attrComputeMinor, minor), attribute(attrMultiprocessors, 1))
+			testenv.Play(t, "h100", attribute(attrComputeMajor, major), attribute(attrComputeMinor, minor),
+				attribute(attrMultiprocessors, 1))
 			expect(t, "devices", "architecture cuda_cores sm_arch", want+"|sm_"+major+minor)
 		}
 	}
@@ -118,14 +125,19 @@ func TestMixedCardsJoinByUUID(t *testing.T) {
 	expect(t, "devices", "ordinal name free_memory_bytes",
 		"0|NVIDIA GeForce RTX 4090|25385304064", "1|NVIDIA GeForce RTX 3090|25326649344", "2|Tesla T4|15834611712")
 	expect(t, "gpus", "gpu_index name", "0|NVIDIA GeForce RTX 3090", "1|Tesla T4", "2|NVIDIA GeForce RTX 4090")
-	expect(t, "peers", "ordinal peer_ordinal can_access link", "0|1|1|PHB", "0|2|0|PHB", "1|0|0|PHB", "1|2|0|PHB", "2|0|0|PHB", "2|1|0|PHB")
+	expect(t, "peers", "ordinal peer_ordinal can_access link", "0|1|1|PHB", "0|2|0|PHB", "1|0|0|PHB", "1|2|0|PHB",
+		"2|0|0|PHB", "2|1|0|PHB")
 }
 
 func TestMIG(t *testing.T) {
 	const parent, prefix = "GPU-a0000000-0000-4000-8000-000000000000", "MIG-b"
-	slices := []string{prefix + "0000000-0000-5000-8000-000000000000", prefix + "2000000-0000-5000-8000-000000000002", prefix + "5000000-0000-5000-8000-000000000005"}
+	slices := []string{
+		prefix + "0000000-0000-5000-8000-000000000000", prefix + "2000000-0000-5000-8000-000000000002",
+		prefix + "5000000-0000-5000-8000-000000000005",
+	}
 	m := testenv.Play(t, "mig")
-	expect(t, "mig_devices", "mig_uuid profile gpu_instance_id multiprocessor_count", slices[0]+"|3g.40gb|2|60", slices[1]+"|2g.20gb|3|32", slices[2]+"|1g.10gb|9|16")
+	expect(t, "mig_devices", "mig_uuid profile gpu_instance_id multiprocessor_count", slices[0]+"|3g.40gb|2|60",
+		slices[1]+"|2g.20gb|3|32", slices[2]+"|1g.10gb|9|16")
 	expect(t, "gpus", "status mig_mode total_memory_bytes", "ok|1|NULL")
 	expect(t, "gpu_processes", "pid mig_uuid", "38114|"+slices[0])
 	expect(t, "gpu_health", "rule")
@@ -161,7 +173,9 @@ func TestIntegratedAndWindowsGPUs(t *testing.T) {
 }
 
 func TestCUDAFailuresNameTheirCure(t *testing.T) {
-	for code, cure := range map[cudasrc.Code]string{34: "stub", 101: "twice", 802: "nvidia-fabricmanager", 803: "reboot", 804: "reboot", 999: "nvidia_uvm"} {
+	for code, cure := range map[cudasrc.Code]string{
+		34: "stub", 101: "twice", 802: "nvidia-fabricmanager", 803: "reboot", 804: "reboot", 999: "nvidia_uvm",
+	} {
 		m := testenv.Play(t, "h100", fmt.Sprint("cuInit = !", int(code)))
 		source := played()
 		_, err := try(t, source, "devices", "name")

@@ -30,15 +30,18 @@ func demoProc(t *testing.T) string {
 		testenv.Write(t, dir+"/cmdline", strings.ReplaceAll(command, " ", "\x00")+"\x00")
 		testenv.Write(t, dir+"/status", fmt.Sprintf("Uid:\t%d\n", uid))
 		testenv.Write(t, dir+"/cgroup", "0::"+cgroup+"\n")
-		testenv.Write(t, dir+"/stat", fmt.Sprintf("%d (%s) S%s %d", pid, name, strings.Repeat(" 0", 18), (24*time.Hour-age).Milliseconds()/10))
+		testenv.Write(t, dir+"/stat",
+			fmt.Sprintf("%d (%s) S%s %d", pid, name, strings.Repeat(" 0", 18), (24*time.Hour-age).Milliseconds()/10))
 		testenv.Must(t, os.Symlink("/usr/bin/python3.12", dir+"/exe"))
 		testenv.Must(t, os.Mkdir(dir+"/fd", 0o755))
 		testenv.Must(t, os.Symlink("/dev/nvidiactl", dir+"/fd/3"))
 	}
 	for rank := range 4 {
-		add(41200+rank, 1, 2*time.Hour, "/system.slice/slurmstepd.scope/job_88412/step_0/user/task_0", fmt.Sprint("python train.py --rank ", rank))
+		add(41200+rank, 1, 2*time.Hour, "/system.slice/slurmstepd.scope/job_88412/step_0/user/task_0",
+			fmt.Sprint("python train.py --rank ", rank))
 	}
-	add(38114, 2, 19*time.Hour, "/kubepods.slice/kubepods-pod6f1c2a7e_0b3d_4c58_9e21_5d7a8b90c4f3.slice/cri-containerd-"+strings.Repeat("3fa9", 16)+".scope", "python -m server --port 8000")
+	add(38114, 2, 19*time.Hour, "/kubepods.slice/kubepods-pod6f1c2a7e_0b3d_4c58_9e21_5d7a8b90c4f3.slice/cri-containerd-"+
+		strings.Repeat("3fa9", 16)+".scope", "python -m server --port 8000")
 	testenv.Must(t, os.MkdirAll(host.Root+"/var/log/pods/inference_chat-0_6f1c2a7e-0b3d-4c58-9e21-5d7a8b90c4f3", 0o755))
 	add(52977, 3, 25*time.Minute, "/user.slice", "python -m ipykernel")
 	add(53410, 3, 4*time.Minute, "/system.slice/docker-"+strings.Repeat("c07d", 16)+".scope", "python eval.py")

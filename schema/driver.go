@@ -91,7 +91,9 @@ func cudaRestriction() string {
 	return "none"
 }
 
-func from[V any](library func(*driverRow) libraryState, field func(libraryState) (V, error)) func(*driverRow) (V, error) {
+func from[V any](
+	library func(*driverRow) libraryState, field func(libraryState) (V, error),
+) func(*driverRow) (V, error) {
 	return func(d *driverRow) (V, error) { return field(library(d)) }
 }
 

@@ -78,7 +78,8 @@ func (e eventRow) gpu() (*verdict.GPU, string) {
 	}
 	known := e.reading.identify()
 	candidates := []*verdict.GPU{known[e.UUID], known[e.Address]}
-	if at := slices.IndexFunc(candidates, func(g *verdict.GPU) bool { return g != nil && health.IsAbout(*e.Event, g) }); at >= 0 {
+	if at := slices.IndexFunc(candidates,
+		func(g *verdict.GPU) bool { return g != nil && health.IsAbout(*e.Event, g) }); at >= 0 {
 		return candidates[at], e.UUID
 	}
 	return nil, cmp.Or(e.UUID, e.reading.rememberedUUID(e.Address))

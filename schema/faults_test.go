@@ -36,19 +36,21 @@ func TestEveryCallFails(t *testing.T) {
 		machine string
 		rules   []string
 		calls   string
-		needs   table.TableTrait
+		needs   table.TraitOfTable
 		codes   []int // not offered, no permission, about the GPU, unknown
 	}{
 		{"node", small, `^nvmlDeviceGet\w+ 1\b`, table.NeedsNVML, []int{3, 4, 15, 16, 999}},
 		{"mig", sliced, `^nvmlDeviceGet(\w+ 1\.|\w*Mig\w+ 1)`, table.NeedsNVML, []int{3, 4, 15, 16, 999}},
-		{"node", small, `^cuDevice(GetAttribute 1 (1|13|75|200)$|(Get[^A]|Can|Total|Primary)\w+ 1\b)`, table.NeedsCUDA, []int{801, 46, 999}},
+		{"node", small, `^cuDevice(GetAttribute 1 (1|13|75|200)$|(Get[^A]|Can|Total|Primary)\w+ 1\b)`, table.NeedsCUDA,
+			[]int{801, 46, 999}},
 	} {
 		m := testenv.Play(t, run.machine, run.rules...)
 		truth := record(t, run.needs)
 		calls := slices.Compact(slices.Sorted(slices.Values(m.Calls())))
 		t.Setenv("FAKE_GPU_LOG", "")
 		for _, call := range calls {
-			if !regexp.MustCompile(run.calls).MatchString(call) || regexp.MustCompile(`NvLinkState 1 ([3-9]|\d\d)`).MatchString(call) {
+			if !regexp.MustCompile(run.calls).MatchString(call) ||
+				regexp.MustCompile(`NvLinkState 1 ([3-9]|\d\d)`).MatchString(call) {
 				continue
 			}
 			for _, code := range run.codes {
@@ -67,7 +69,7 @@ func TestEveryCallFails(t *testing.T) {
 }
 
 // record reads all of a library's tables in one reading.
-func record(t *testing.T, needs table.TableTrait) map[string]snapshot.Recording {
+func record(t *testing.T, needs table.TraitOfTable) map[string]snapshot.Recording {
 	tables := slices.DeleteFunc(snapshot.Usual(declared().schema), func(t table.Table) bool { return !t.Is(needs) })
 	source := played(func(l *live) { l.now = func() time.Time { return demoTime } })
 	s, err := snapshot.Take(t.Context(), source, tables, false)

@@ -25,7 +25,8 @@ type function struct {
 }
 
 func functions() []function {
-	constant := func(name, description string, call func([]table.Value) (table.Value, error), arguments ...string) function {
+	constant := func(name, description string, call func([]table.Value) (table.Value, error),
+		arguments ...string) function {
 		return function{
 			table.Function{Name: name, Arguments: arguments, Description: description, Constant: true},
 			func(_ context.Context, _ *reading, args []table.Value) (table.Value, error) { return call(args) },
@@ -34,7 +35,8 @@ func functions() []function {
 	return []function{
 		{table.Function{
 			Name: "gpu_attribute", Arguments: []string{"ordinal", "attribute"},
-			Description: "One attribute of a device, by id or by its name here, in the driver or in the runtime, in any letter case.",
+			Description: "One attribute of a device, by id or by its name here, in the driver or in the runtime, " +
+				"in any letter case.",
 		}, gpuAttribute},
 		{table.Function{
 			Name: "gpu_unread", Arguments: []string{"table_name", "gpu_index"},
@@ -42,11 +44,15 @@ func functions() []function {
 		}, gpuUnread},
 		constant("format_bytes", "A size in binary units, such as 79.2 GiB.", formatBytes, "n"),
 		constant("parse_bytes", "The bytes in a size such as '20GiB' or '500MB'. A bare G is GiB.", parseBytes, "size"),
-		constant("ago", "The time that long ago, such as ago('90m') or ago('7d'), spelt as gpusql's times are so that it compares with them. "+
+		constant("ago", "The time that long ago, such as ago('90m') or ago('7d'), "+
+			"spelt as gpusql's times are so that it compares with them. "+
 			"It moves with the clock, so never put it in an index.",
 			ago, "duration"),
-		constant("version_compare", "-1, 0 or 1 as version a is older than, the same as or newer than b, part by part. Quote them: 535.10 as a number is 535.1.", versionCompare, "a", "b"),
-		constant("gpusql_version", "gpusql's own version.", func([]table.Value) (table.Value, error) { return table.TextValue(version.Number), nil }),
+		constant("version_compare", "-1, 0 or 1 as version a is older than, the same as or newer than b, part by part. "+
+			"Quote them: 535.10 as a number is 535.1.", versionCompare, "a", "b"),
+		constant("gpusql_version", "gpusql's own version.", func([]table.Value) (table.Value, error) {
+			return table.TextValue(version.Number), nil
+		}),
 	}
 }
 

@@ -99,5 +99,6 @@ func expectStart(t *testing.T, source table.Source, name, want string) {
 
 // played is Live with the host and the log of the machine being played, unless options name others.
 func played(options ...Option) table.Source {
-	return Live(append([]Option{HostRoot(os.Getenv("GPUSQL_HOST_ROOT")), KernelLog(os.Getenv("GPUSQL_KERNEL_LOG"))}, options...)...)
+	return Live(append([]Option{HostRoot(os.Getenv("GPUSQL_HOST_ROOT")), KernelLog(os.Getenv("GPUSQL_KERNEL_LOG"))},
+		options...)...)
 }

@@ -63,7 +63,9 @@ func eachDevice(fromNVML table.ColumnSet, rowsOf func(deviceRow, table.Request) 
 			return found, nil
 		}
 		r.needsRestart.Store(true)
-		if slices.ContainsFunc(read(all, table.Request{Columns: request.Columns}), func(f findings) bool { return f.failure() == nil }) {
+		if slices.ContainsFunc(read(all, table.Request{Columns: request.Columns}), func(f findings) bool {
+			return f.failure() == nil
+		}) {
 			return found, nil
 		}
 		return findings{}, r.driverError(cudaLibrary, found.failure())

@@ -44,15 +44,18 @@ func lookUp[T any](r *liveReading, q localQuestion, read func() (T, error)) (T, 
 
 func (r *liveReading) kernelLog() (*kernellog.Log, error) {
 	patience := r.clock.Left() * 2 / 5 // a little less than it is watched for, so that it can say why it gave up
-	return lookUp(r, localQuestion{"the faults in", cmp.Or(r.host.File, "the kernel's log")}, func() (*kernellog.Log, error) {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
-		defer cancel()
-		return r.host.Read(ctx)
-	})
+	return lookUp(r, localQuestion{"the faults in", cmp.Or(r.host.File, "the kernel's log")},
+		func() (*kernellog.Log, error) {
+			ctx, cancel := context.WithTimeout(context.Background(), patience)
+			defer cancel()
+			return r.host.Read(ctx)
+		})
 }
 
 func (r *liveReading) pciBus() (sysfs.Bus, error) {
-	return lookUp(r, localQuestion{"the PCI bus under", r.host.Root}, func() (sysfs.Bus, error) { return sysfs.Read(r.host.Root) })
+	return lookUp(r, localQuestion{"the PCI bus under", r.host.Root}, func() (sysfs.Bus, error) {
+		return sysfs.Read(r.host.Root)
+	})
 }
 
 // rememberedUUID returns what the kernel module knows of the GPU at an address, or "".

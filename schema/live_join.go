@@ -23,7 +23,8 @@ func (r *liveReading) identify() map[string]*verdict.GPU {
 	return known
 }
 
-// unidentified is the gap of one of the host's tables whose gpu_index is NULL since NVML has failed. A machine without NVML has none.
+// unidentified is the gap of one of the host's tables whose gpu_index is NULL since NVML has failed.
+// A machine without NVML has none.
 func (r *liveReading) unidentified(request table.Request, rows int) []lack {
 	if rows == 0 || !request.Columns.Has(numberColumn) {
 		return nil

@@ -39,8 +39,10 @@ func (r *liveReading) driverError(name library, err error) error {
 	}
 	r.needsRestart.Store(true)
 	if errors.Is(err, watchdog.ErrTimeout) {
-		err = reworded{err, fmt.Sprintf("%s did not answer within the deadline of %v: the driver is hung (look for Xid in dmesg), "+
-			"or slow to start (raise --driver-timeout, GPUSQL_DRIVER_TIMEOUT)", name, r.clock.Length().Round(10*time.Millisecond))}
+		err = reworded{err,
+			fmt.Sprintf("%s did not answer within the deadline of %v: the driver is hung (look for Xid in dmesg), "+
+				"or slow to start (raise --driver-timeout, GPUSQL_DRIVER_TIMEOUT)",
+				name, r.clock.Length().Round(10*time.Millisecond))}
 	}
 	return &table.DriverError{Err: err}
 }

@@ -26,7 +26,8 @@ func nvmlTables() (names []string) {
 func TestRecordedH100Live(t *testing.T) {
 	testenv.Play(t, "h100")
 	const key = "0|GPU-11111111-2222-3333-4444-555566667777|"
-	expectStart(t, played(), "gpus", key+"NVIDIA H100 80GB HBM3|ok|NULL|0000:00:06.0|Hopper|9.0|sm_90|85520809984|0000000000001|96.00.DA.00.0C|0|NULL|0-15|"+
+	expectStart(t, played(), "gpus", key+
+		"NVIDIA H100 80GB HBM3|ok|NULL|0000:00:06.0|Hopper|9.0|sm_90|85520809984|0000000000001|96.00.DA.00.0C|0|NULL|0-15|"+
 		"1|default|0|1|700.0|700.0|200.0|700.0|1980|2619|5|16|89|95")
 	source := played(func(l *live) { l.now = func() time.Time { return demoTime.In(time.FixedZone("", 3600)) } })
 	want := key + "2026-01-31T12:00:00.000Z|0|0|85520809984|3407872|85014085632|503316480|34|70.125|2074.122|NULL|345|2619|0|gpu_idle|0|0|NULL|5|0|0|0|0|0|0|0|0|0|NULL|16"
@@ -42,7 +43,8 @@ func TestNVMLTablesNeverStartCUDA(t *testing.T) {
 		scan(t, played(), name, "*")
 	}
 	scan(t, played(), "gpu_driver", "driver_version gpu_count cuda_version")
-	if calls := m.Calls(); contains(calls, "cuInit") || contains(calls, "PcieThroughput") || !contains(calls, "nvmlDeviceGetPowerUsage") {
+	if calls := m.Calls(); contains(calls, "cuInit") || contains(calls, "PcieThroughput") ||
+		!contains(calls, "nvmlDeviceGetPowerUsage") {
 		t.Error("CUDA was started, or the slow columns were read")
 	}
 }
@@ -52,7 +54,8 @@ func TestScanAsksOnlyForWantedColumns(t *testing.T) {
 	scan(t, played(), "gpus", "gpu_index")
 	m.Calls()
 	scan(t, played(), "gpu_metrics", "used_memory_bytes free_memory_bytes")
-	if calls := m.Calls(); !slices.Equal(calls, []string{"nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2 0", "nvmlDeviceGetMemoryInfo_v2 0"}) {
+	if calls := m.Calls(); !slices.Equal(calls,
+		[]string{"nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2 0", "nvmlDeviceGetMemoryInfo_v2 0"}) {
 		t.Error(calls)
 	}
 }
@@ -68,13 +71,16 @@ func TestOneBadGPUOfEight(t *testing.T) {
 		t.Run(c.status, func(t *testing.T) {
 			testenv.Play(t, "node", c.rules)
 			source := pin(played(DriverTimeout(3 * time.Second)))
-			if rows := scan(t, source, "gpus", "gpu_index status total_memory_bytes"); len(rows) != 8 || rows[5] != "5|"+c.status+"|NULL" || rows[6] != "6|ok|85520809984" {
+			if rows := scan(t, source, "gpus", "gpu_index status total_memory_bytes"); len(rows) != 8 ||
+				rows[5] != "5|"+c.status+"|NULL" || rows[6] != "6|ok|85520809984" {
 				t.Error(rows)
 			}
-			if rows := scan(t, source, "gpu_metrics", "gpu_index temperature_celsius"); len(rows) != 8 || rows[5] != "5|NULL" || rows[4] != "4|52" {
+			if rows := scan(t, source, "gpu_metrics", "gpu_index temperature_celsius"); len(rows) != 8 || rows[5] != "5|NULL" ||
+				rows[4] != "4|52" {
 				t.Error(rows)
 			}
-			if rows := scan(t, source, "gpu_health", "gpu_index rule severity"); !slices.Equal(rows, []string{"5|gpu_" + c.status + "|error", "7|pcie_width|warning"}) {
+			if rows := scan(t, source, "gpu_health", "gpu_index rule severity"); !slices.Equal(rows,
+				[]string{"5|gpu_" + c.status + "|error", "7|pcie_width|warning"}) {
 				t.Error(rows)
 			}
 			for name, count := range map[string]int{"gpu_processes": 5, "nvlinks": 7 * 18, "gpu_topology": 7 * 6} {
@@ -82,7 +88,8 @@ func TestOneBadGPUOfEight(t *testing.T) {
 					t.Errorf("%s: %v", name, rows)
 				}
 			}
-			if rows := scan(t, played(DriverTimeout(3*time.Second)), "devices", "free_memory_bytes"); rows[5] != "NULL" || rows[6] != "85014085632" {
+			if rows := scan(t, played(DriverTimeout(3*time.Second)), "devices", "free_memory_bytes"); rows[5] != "NULL" ||
+				rows[6] != "85014085632" {
 				t.Error(rows)
 			}
 		})
@@ -91,14 +98,16 @@ func TestOneBadGPUOfEight(t *testing.T) {
 
 // Each table must find the hang by itself, not only after gpus has.
 func TestHangIsLaidOnTheRightGPU(t *testing.T) {
-	testenv.Play(t, "node", "nvmlDeviceGetNvLinkState 5 * = hang", "nvmlDeviceGetComputeRunningProcesses 5 = hang", "nvmlDeviceGetPowerUsage 5 = hang")
+	testenv.Play(t, "node", "nvmlDeviceGetNvLinkState 5 * = hang", "nvmlDeviceGetComputeRunningProcesses 5 = hang",
+		"nvmlDeviceGetPowerUsage 5 = hang")
 	source := played(DriverTimeout(2 * time.Second))
 	for name, count := range map[string]int{"gpu_topology": 42, "nvlinks": 126, "gpu_processes": 5} {
 		if rows := scan(t, source, name, "*"); len(rows) != count {
 			t.Errorf("%s has %d rows", name, len(rows))
 		}
 	}
-	if rows := scan(t, source, "gpu_metrics", "temperature_celsius power_watts"); rows[5] != "39|NULL" || rows[0] != "71|652.34" {
+	if rows := scan(t, source, "gpu_metrics", "temperature_celsius power_watts"); rows[5] != "39|NULL" ||
+		rows[0] != "71|652.34" {
 		t.Error(rows)
 	}
 }
@@ -140,9 +149,11 @@ func TestProcessLists(t *testing.T) {
 		many = append(many, fmt.Sprintf("%d:%d", 4_000_100-pid, pid))
 	}
 	testenv.Play(t, "h100", "nvmlDeviceGetComputeRunningProcesses 0 = "+strings.Join(many, " "),
-		"nvmlDeviceGetGraphicsRunningProcesses 0 = 4000001:99 4000200:5", "nvmlDeviceGetMPSComputeRunningProcesses 0 = 4000300:6")
+		"nvmlDeviceGetGraphicsRunningProcesses 0 = 4000001:99 4000200:5",
+		"nvmlDeviceGetMPSComputeRunningProcesses 0 = 4000300:6")
 	rows := scan(t, played(), "gpu_processes", "pid type used_memory_bytes name mig_uuid")
-	if len(rows) != 102 || rows[0] != "4000001|compute,graphics|99|NULL|NULL" || rows[99] != "4000100|compute|0|NULL|NULL" || rows[101] != "4000300|mps|6|NULL|NULL" {
+	if len(rows) != 102 || rows[0] != "4000001|compute,graphics|99|NULL|NULL" ||
+		rows[99] != "4000100|compute|0|NULL|NULL" || rows[101] != "4000300|mps|6|NULL|NULL" {
 		t.Error(rows)
 	}
 }
@@ -168,7 +179,8 @@ func TestPublishedTopologies(t *testing.T) {
 	for _, machine := range []string{"dgx1", "nvswitch", "pcie"} {
 		testenv.Play(t, machine)
 		var links, cpus []string
-		for i, line := range strings.Split(strings.TrimSpace(testenv.Read(t, "testdata/topology-"+machine+".txt")), "\n")[1:] {
+		for i, line := range strings.Split(strings.TrimSpace(testenv.Read(t, "testdata/topology-"+machine+".txt")),
+			"\n")[1:] {
 			cells := strings.Fields(line)
 			cpus = append(cpus, cells[8])
 			for j, cell := range cells[:8] {
@@ -192,7 +204,8 @@ func TestNVLinks(t *testing.T) {
 		"nvmlDeviceGetFieldValues * = !3\nnvmlDeviceGetNvLinkErrorCounter * = {3}": "0|1|4.0|switch|NULL|5",
 	} {
 		testenv.Play(t, "nvswitch", rule)
-		if rows := scan(t, played(), "nvlinks", "link_index active version remote_type remote_pci_address crc_errors"); rows[0] != want {
+		if rows := scan(t, played(), "nvlinks",
+			"link_index active version remote_type remote_pci_address crc_errors"); rows[0] != want {
 			t.Errorf("%s: %s", rule, rows[0])
 		}
 	}
@@ -209,7 +222,8 @@ func TestAScanThatEndsEarlyAbandonsNoGPU(t *testing.T) {
 
 func TestNVMLStartsWhileCUDADoes(t *testing.T) {
 	m := testenv.Play(t, "h100", "cuInit = hang")
-	if _, err := try(t, played(DriverTimeout(time.Second)), "devices", "free_memory_bytes"); err == nil || !contains(m.Calls(), "nvmlDeviceGetUUID") {
+	if _, err := try(t, played(DriverTimeout(time.Second)), "devices", "free_memory_bytes"); err == nil ||
+		!contains(m.Calls(), "nvmlDeviceGetUUID") {
 		t.Errorf("NVML waited for CUDA: %v", err)
 	}
 }
@@ -267,13 +281,15 @@ func TestImpossibleValuesAreNullWithAReason(t *testing.T) {
 		name, column, _ := strings.Cut(cell, " ")
 		reasons := scan(t, played(), "gpu_null_reasons", "table_name column_name reason")
 		at := slices.IndexFunc(reasons, func(r string) bool { return strings.HasPrefix(r, name+"|"+column+"|") })
-		if got := scan(t, played(), name, column)[0]; got != "NULL" || at < 0 || !strings.Contains(reasons[at], "impossible") {
+		if got := scan(t, played(), name, column)[0]; got != "NULL" || at < 0 ||
+			!strings.Contains(reasons[at], "impossible") {
 			t.Errorf("%s: %s, with the reasons %q", rule, got, reasons)
 		}
 		expect(t, "gpus", "status", "ok")
 	}
 	testenv.Play(t, "h100", "cuDeviceGetName * = \xff", "cuDeviceTotalMem_v2 * = "+wrapped, attribute(attrL2CacheSize, -2))
-	expect(t, "devices", "name total_memory_bytes l2_cache_bytes uuid", "NULL|NULL|NULL|GPU-11111111-2222-3333-4444-555566667777")
+	expect(t, "devices", "name total_memory_bytes l2_cache_bytes uuid",
+		"NULL|NULL|NULL|GPU-11111111-2222-3333-4444-555566667777")
 }
 
 // The exam must make every call that a table could make later, or the status would miss a fault in it.
@@ -288,7 +304,8 @@ func TestExamMakesEveryOrdinaryCall(t *testing.T) {
 				scan(t, source, name, "*")
 			}
 		}
-		if late := slices.DeleteFunc(slices.DeleteFunc(m.Calls(), outsideExam.MatchString), outsideHealth.MatchString); len(late) > 0 {
+		if late := slices.DeleteFunc(slices.DeleteFunc(m.Calls(), outsideExam.MatchString),
+			outsideHealth.MatchString); len(late) > 0 {
 			t.Errorf("%s: %q", machine, late)
 		}
 	}
@@ -309,14 +326,16 @@ func TestStuckProcessCostsOnlyItsCommandLine(t *testing.T) {
 	testenv.Must(t, errors.Join(os.Remove(stuck), syscall.Mkfifo(stuck, 0o600)))
 	source := played(DriverTimeout(time.Second), HostRoot(root))
 	rows := scan(t, source, "gpu_processes", "pid name command")
-	if rows[0] != "41200|python|NULL" || rows[1] != "41201|python|python train.py --rank 1" || source.(*live).NeedsRestart() {
+	if rows[0] != "41200|python|NULL" || rows[1] != "41201|python|python train.py --rank 1" ||
+		source.(*live).NeedsRestart() {
 		t.Error(rows)
 	}
 	testenv.Must(t, os.WriteFile(stuck, nil, 0)) // which lets the read end
 }
 
 func TestCommandLinesFitAMessageHoweverMany(t *testing.T) {
-	testenv.Play(t, "eight", "nvmlDeviceGetComputeRunningProcesses 0 = 41200:1", "nvmlDeviceGetComputeRunningProcesses 1 = 41200-42223:1")
+	testenv.Play(t, "eight", "nvmlDeviceGetComputeRunningProcesses 0 = 41200:1",
+		"nvmlDeviceGetComputeRunningProcesses 1 = 41200-42223:1")
 	root := demoProc(t)
 	testenv.Write(t, root+"/proc/41200/cmdline", strings.Repeat("argument\x00", 1<<20))
 	rows := scan(t, played(HostRoot(root)), "gpu_processes", "command")

@@ -47,7 +47,8 @@ func occupancyTable() definition {
 		argument("ordinal", "", "Argument 1: the CUDA device; or a capability such as 'sm_80', or a model such as 'A100'."),
 		argument("block_size", "threads", "Argument 2: threads in a block."),
 		argument("registers_per_thread", "registers", "Argument 3, optional: as nvcc --resource-usage prints it."),
-		argument("shared_memory_bytes", "bytes", "Argument 4, optional: static plus dynamic, per block, taking the kernel to have opted in to it."),
+		argument("shared_memory_bytes", "bytes",
+			"Argument 4, optional: static plus dynamic, per block, taking the kernel to have opted in to it."),
 	}
 	t := cs.Table("gpu_occupancy", table.NeedsCUDA,
 		"A table-valued function: how full a launch makes a multiprocessor. NULL outside capabilities 5.0 to 12.1.")
@@ -98,7 +99,8 @@ func (m multiprocessorLimits) fit(l launch) occupancy {
 	if l.blockSize > m.threadsPerBlock {
 		return occupancy{maxWarps: maxWarps, limitedBy: "block_size"}
 	}
-	byWarps, byRegisters, byShared := maxWarps/warps, m.blocksByRegisters(warps, l.registers), m.blocksByShared(l.sharedMemory)
+	byWarps, byRegisters, byShared := maxWarps/warps, m.blocksByRegisters(warps, l.registers),
+		m.blocksByShared(l.sharedMemory)
 	blocks := min(byWarps, byRegisters, byShared, m.blocks)
 	var causes []string
 	for i, limit := range []int{byWarps, byRegisters, byShared, m.blocks} {

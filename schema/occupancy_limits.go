@@ -66,9 +66,11 @@ func namedCapability(target table.Value) (reference.Capability, error) {
 		return found[0], nil
 	case 0:
 		return reference.Capability{}, fmt.Errorf(
-			"gpu_occupancy: ordinal must be a device's number, a capability such as 'sm_80' or a name in gpu_specs, not %.60q", target)
+			"gpu_occupancy: ordinal must be a device's number, a capability such as 'sm_80' or a name in gpu_specs, not %.60q",
+			target)
 	default:
-		return reference.Capability{}, fmt.Errorf("gpu_occupancy: %.60q fits models of several capabilities in gpu_specs", target)
+		return reference.Capability{}, fmt.Errorf("gpu_occupancy: %.60q fits models of several capabilities in gpu_specs",
+			target)
 	}
 }
 

@@ -42,12 +42,16 @@ func TestOccupancyMatchesARealH100(t *testing.T) {
 func TestOccupancyArguments(t *testing.T) {
 	m := testenv.Play(t, "h100")
 	for args, want := range map[string]string{
-		"0 256": "8 warps", "0 32": "32 blocks", "0 2048": "0 block_size", "0 1024 255": "0 registers", "0 32 300": "0 registers",
+		"0 256": "8 warps", "0 32": "32 blocks", "0 2048": "0 block_size", "0 1024 255": "0 registers",
+		"0 32 300":        "0 registers",
 		"0 256 32 232449": "0 shared_memory", "0 256 32 9000000000000000": "0 shared_memory", "0 256 32": "8 warps,registers",
-		"0": "needs ordinal and block_size", "0 0": "block_size must be", "0 1.5": "block_size must be", "0 x": "block_size must be",
-		"0 256 -1": "registers_per_thread must be", "0 256 0 -1": "shared_memory_bytes must be", "1 256": "no CUDA device has ordinal 1",
+		"0": "needs ordinal and block_size", "0 0": "block_size must be", "0 1.5": "block_size must be",
+		"0 x":      "block_size must be",
+		"0 256 -1": "registers_per_thread must be", "0 256 0 -1": "shared_memory_bytes must be",
+		"1 256":     "no CUDA device has ordinal 1",
 		"sm_86 256": "6 warps", "SM_90a 256": "8 warps", "a100 256": "8 warps", "A10 256": "6 warps", "T4 256": "4 warps",
-		"GeForce 256": "several capabilities", "A1 256": "a name in gpu_specs", "8.6 256": "such as 'sm_80'", "-1 256": "ordinal must be",
+		"GeForce 256": "several capabilities", "A1 256": "a name in gpu_specs", "8.6 256": "such as 'sm_80'",
+		"-1 256": "ordinal must be",
 	} {
 		if got := occupancyOf(t, played().Read(), strings.Fields(args)...); !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", args, got, want)
@@ -71,7 +75,8 @@ func TestOccupancyMatchesNVIDIAsCalculator(t *testing.T) {
 		lines := strings.Split(strings.TrimSpace(text), "\n")
 		var rules []string
 		for i, id := range []cudasrc.Attribute{
-			attrComputeMajor, attrComputeMinor, attrThreadsPerSM, attrRegistersPerBlock, attrSharedPerSM, attrSharedPerBlockOptin, attrReservedSharedPerBlock, attrBlocksPerSM,
+			attrComputeMajor, attrComputeMinor, attrThreadsPerSM, attrRegistersPerBlock, attrSharedPerSM,
+			attrSharedPerBlockOptin, attrReservedSharedPerBlock, attrBlocksPerSM,
 		} {
 			rules = append(rules, attribute(id, strings.Fields(lines[0])[i]))
 		}

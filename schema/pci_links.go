@@ -47,7 +47,9 @@ func pciLinksTable() definition {
 			column.Field(func(l pciLinkRow) string { return l.Address })),
 		figure("generation", "", "The PCIe generation now; an idle GPU lowers it.",
 			func(l pciLinkRow) int { return l.Generation }).With(table.Volatile),
-		figure("max_generation", "", "The best generation that both ends allow.", func(l pciLinkRow) int { return l.MaxGeneration }),
+		figure("max_generation", "", "The best generation that both ends allow.", func(l pciLinkRow) int {
+			return l.MaxGeneration
+		}),
 		figure("width", "lanes", "Lanes in use.", func(l pciLinkRow) int { return l.Width }),
 		figure("max_width", "lanes", "The most lanes that both ends allow.", func(l pciLinkRow) int { return l.MaxWidth }),
 		errorCount(sysfs.Correctable, "Errors that the link mended itself, at both ends, since the boot; NULL without AER."),

@@ -65,7 +65,8 @@ func processesTable() definition {
 			local(func(p proc.Process) string { return p.Executable })).Examined(column.Never),
 		column.Text("pod_name", "Its pod's name, if the kubelet's /var/log/pods can be read.",
 			ofPod(func(p proc.Pod) string { return p.Name })).Examined(column.Never),
-		column.Text("pod_namespace", "That pod's namespace.", ofPod(func(p proc.Pod) string { return p.Namespace })).Examined(column.Never),
+		column.Text("pod_namespace", "That pod's namespace.",
+			ofPod(func(p proc.Pod) string { return p.Namespace })).Examined(column.Never),
 		column.Text("slurm_sluid", "Its Slurm job's SLUID, where cgroups are named by that.",
 			local(func(p proc.Process) string { return p.SlurmSLUID })).Examined(column.Never),
 	)
@@ -105,7 +106,9 @@ func ofPod(field func(proc.Pod) string) func(processRow) (string, error) {
 			return "", err
 		}
 		root := p.reading.host.Root
-		pods, err := lookUp(p.reading, localQuestion{"the pods under", root}, func() (map[string]proc.Pod, error) { return proc.Pods(root), nil })
+		pods, err := lookUp(p.reading, localQuestion{"the pods under", root}, func() (map[string]proc.Pod, error) {
+			return proc.Pods(root), nil
+		})
 		if err != nil {
 			return "", err
 		}
@@ -117,7 +120,9 @@ func (p processRow) slurmJob() (int64, error) {
 	process, err := p.process()
 	job := process.SlurmJobID
 	if job == 0 && process.SlurmSLUID != "" {
-		job, err = lookUp(p.reading, localQuestion{"the job of", strconv.Itoa(p.PID)}, func() (int64, error) { return process.JobOfSLUID(), nil })
+		job, err = lookUp(p.reading, localQuestion{"the job of", strconv.Itoa(p.PID)}, func() (int64, error) {
+			return process.JobOfSLUID(), nil
+		})
 	}
 	if err != nil {
 		return 0, err
@@ -130,7 +135,9 @@ func (p processRow) userName() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	name, err := lookUp(p.reading, localQuestion{"user", uid}, func() (string, error) { return p.reading.userName(uid), nil })
+	name, err := lookUp(p.reading, localQuestion{"user", uid}, func() (string, error) {
+		return p.reading.userName(uid), nil
+	})
 	if err != nil {
 		return uid, nil // the number is as true as the name
 	}

@@ -16,7 +16,8 @@ func TestDeclarationsAreComplete(t *testing.T) {
 	name := regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
 	for _, def := range declared().schema.Tables {
 		for i, c := range def.Columns {
-			if !name.MatchString(c.Name) || def.Index(c.Name) != i || !strings.HasSuffix(c.Description, ".") || def.Description == "" {
+			if !name.MatchString(c.Name) || def.Index(c.Name) != i || !strings.HasSuffix(c.Description, ".") ||
+				def.Description == "" {
 				t.Errorf("%s: %+v", def.Name, c)
 			}
 			// From 63 on, columns share one bit, so nothing could tell such a column from the rest.
@@ -44,7 +45,8 @@ const referenceHead = `# Tables and functions
 
 // hostFunctions are those that each host adds itself.
 const hostFunctions = "\nThese two take NULL as well.\n\n| Function | Does |\n|---|---|\n" +
-	"| `sparkline(x)`, `sparkline(x, low, high)` | An aggregate that draws its rows as bars, such as ▁▃█, from the least to the greatest " +
+	"| `sparkline(x)`, `sparkline(x, low, high)` | An aggregate that draws its rows as bars, such as ▁▃█, " +
+	"from the least to the greatest " +
 	"or from low to high. NULL is a space. Beyond 120 rows, each bar is the mean of several. |\n" +
 	"| `gpusql_fail(message)` | Ends the statement with that error. The command then exits with 4. |\n"
 
@@ -72,7 +74,8 @@ func tablesPage() string {
 	b.WriteString("\n## Attribute names\n\n| Id | Name | Unit | Category | Description |\n|---|---|---|---|---|\n")
 	for _, a := range cudasrc.Attributes() {
 		info, _ := a.Info()
-		fmt.Fprintf(&b, "| %d | `%s` | %s | %s | %s |\n", a, info.Name, info.Unit, info.Category, strings.ReplaceAll(info.Description, "__", `\_\_`))
+		fmt.Fprintf(&b, "| %d | `%s` | %s | %s | %s |\n", a, info.Name, info.Unit, info.Category,
+			strings.ReplaceAll(info.Description, "__", `\_\_`))
 	}
 	return b.String()
 }
@@ -91,7 +94,7 @@ func TestEarlyListsAreCurrent(t *testing.T) {
 	}
 	files, _ := filepath.Glob(testenv.Path("shell/queries/*.sql"))
 	for _, file := range files {
-		var needs table.TableTrait
+		var needs table.TraitOfTable
 		for _, name := range regexp.MustCompile(`gpusql_(\w+)`).FindAllStringSubmatch(testenv.Read(t, file), -1) {
 			needs |= declared().tables[name[1]].Traits & (table.NeedsCUDA | table.NeedsNVML)
 		}

@@ -38,7 +38,9 @@ func specsTable() definition {
 		architectureColumn(capabilityOf),
 		capabilityColumn(capabilityOf),
 		smArchColumn(capabilityOf),
-		count("multiprocessor_count", "multiprocessors", "Its multiprocessors.", func(m model) int { return m.Multiprocessors }),
+		count("multiprocessor_count", "multiprocessors", "Its multiprocessors.", func(m model) int {
+			return m.Multiprocessors
+		}),
 		count("memory_gb", "GB", "Its memory as advertised.", func(m model) int { return m.MemoryGB }),
 		count("bandwidth_gb_s", "GB/s", "Peak bandwidth of the memory.", func(m model) int { return m.BandwidthGBs }),
 		count("tdp_watts", "W", "The most power that it is designed for.", func(m model) int { return m.Watts }),
@@ -54,7 +56,9 @@ func specsTable() definition {
 		limit("max_threads_per_multi_processor", "threads",
 			"Resident threads. This and the next six follow from the capability, and are named as in properties.",
 			func(l reference.Limits) int { return l.Threads }),
-		limit("max_blocks_per_multi_processor", "blocks", "Resident blocks.", func(l reference.Limits) int { return l.Blocks }),
+		limit("max_blocks_per_multi_processor", "blocks", "Resident blocks.", func(l reference.Limits) int {
+			return l.Blocks
+		}),
 		limit("regs_per_multiprocessor", "registers", "Registers of a multiprocessor.",
 			func(l reference.Limits) int { return l.Registers }),
 		limit("regs_per_block", "registers", "The most registers for a block.",
@@ -73,7 +77,8 @@ func specsTable() definition {
 		rate("fp64_tensor_tflops", "Peak tensor rate in FP64.", func(m model) float64 { return m.FP64Tensor }),
 		text("note", "What the name leaves unclear.", func(m model) string { return m.Note }),
 	}
-	t := cs.Table("gpu_specs", 0, "A row per GPU model, with its published peak rates and its limits. It needs no machine.")
+	t := cs.Table("gpu_specs", 0,
+		"A row per GPU model, with its published peak rates and its limits. It needs no machine.")
 	t.Constant = true
 	return definition{Table: t, derived: func(_ context.Context, _ *reading, request table.Request) ([]table.Row, error) {
 		return cs.Rows(reference.Models(), 0, request, nil), nil

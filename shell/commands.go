@@ -27,12 +27,16 @@ type dotCommand struct {
 
 func dotCommands() []dotCommand {
 	return []dotCommand{
-		{".bars", "on|off", "Draw *_percent columns as bars on a terminal", 1, 1, toggle(func(s *Shell, on bool) { s.out.settings.Bars = on })},
+		{".bars", "on|off", "Draw *_percent columns as bars on a terminal", 1, 1, toggle(func(s *Shell, on bool) {
+			s.out.settings.Bars = on
+		})},
 		{".describe", "TABLE", "Show a table's columns, types and units", 1, 1, (*Shell).describe},
 		{".edit", "[FILE]", "Edit the last statement, or FILE, and run it", 0, 1, (*Shell).edit},
 		{".exit", "", "Leave", 0, 0, (*Shell).quit},
 		{".find", "WORD...", "Search columns, also by nvidia-smi's names", 1, -1, (*Shell).find},
-		{".headers", "on|off", "Show or hide column names", 1, 1, toggle(func(s *Shell, on bool) { s.out.settings.Header = &on })},
+		{".headers", "on|off", "Show or hide column names", 1, 1, toggle(func(s *Shell, on bool) {
+			s.out.settings.Header = &on
+		})},
 		{".help", "", "Show this list", 0, -1, (*Shell).help},
 		{".mode", "[FORMAT]", strings.Join(render.Formats(), ", "), 0, 1, (*Shell).mode},
 		{".nullvalue", "TEXT", "Show NULL as TEXT", 1, 1, (*Shell).nullValue},

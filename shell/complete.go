@@ -31,7 +31,8 @@ func (s *Shell) completions(ctx context.Context, before, after string) (endings 
 		candidates = s.sqlCandidates(ctx, head, typed, after)
 	}
 	for _, candidate := range candidates {
-		if len(candidate) >= len(typed) && strings.EqualFold(candidate[:len(typed)], typed) && render.Printable(candidate) == candidate {
+		if len(candidate) >= len(typed) && strings.EqualFold(candidate[:len(typed)], typed) &&
+			render.Printable(candidate) == candidate {
 			endings = append(endings, candidate[len(typed):])
 		}
 	}
@@ -121,7 +122,8 @@ func (s *Shell) sqlCandidates(ctx context.Context, head, typed, after string) (c
 	}
 	keywords := slices.Clone(keywords())
 	if strings.TrimSpace(head) == "" {
-		keywords = strings.Fields("ALTER ANALYZE ATTACH BEGIN COMMIT CREATE DELETE DETACH DROP EXPLAIN INSERT PRAGMA ROLLBACK SELECT UPDATE VACUUM VALUES WITH")
+		keywords = strings.Fields("ALTER ANALYZE ATTACH BEGIN COMMIT CREATE DELETE DETACH DROP EXPLAIN INSERT PRAGMA " +
+			"ROLLBACK SELECT UPDATE VACUUM VALUES WITH")
 	}
 	if typed != strings.ToUpper(typed) {
 		for i, keyword := range keywords {
@@ -134,7 +136,9 @@ func (s *Shell) sqlCandidates(ctx context.Context, head, typed, after string) (c
 		return keywords
 	case typed == "":
 		return columnNames(inScope)
-	case typed == strings.ToUpper(typed) && slices.ContainsFunc(keywords, func(k string) bool { return strings.HasPrefix(k, typed) }):
+	case typed == strings.ToUpper(typed) && slices.ContainsFunc(keywords, func(k string) bool {
+		return strings.HasPrefix(k, typed)
+	}):
 		return keywords // capitals mean a keyword
 	case inScope == nil:
 		inScope = tables

@@ -54,7 +54,8 @@ func (s *Shell) printSchema(ctx context.Context, c call) error {
 			statements = append(statements, "-- "+t.Description+"\n"+t.Declaration())
 			continue
 		}
-		statements = append(statements, s.firstColumn(ctx, `SELECT sql FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM sqlite_temp_schema)
+		statements = append(statements,
+			s.firstColumn(ctx, `SELECT sql FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM sqlite_temp_schema)
 			WHERE tbl_name = ? COLLATE NOCASE AND sql IS NOT NULL`, table.TextValue(t.Name))...)
 	}
 	return s.out.print(strings.Join(statements, ";\n") + ";")
@@ -89,7 +90,8 @@ func (s *Shell) describe(ctx context.Context, c call) error {
 	return s.Show([]string{"column", "type", "unit", "description"}, rows)
 }
 
-// find lists the columns, attributes and functions that mention every word. A column also answers to nvidia-smi's names for it.
+// find lists the columns, attributes and functions that mention every word.
+// A column also answers to nvidia-smi's names for it.
 func (s *Shell) find(ctx context.Context, c call) error {
 	var rows [][]table.Value
 	consider := func(place, name, description, alias string) {

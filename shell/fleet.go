@@ -65,7 +65,8 @@ func (s *Shell) onEachHost(ctx context.Context, stmt *sqlite.Stmt, sql string) e
 	result := &pendingResult{shell: s, columns: stmt.Columns()}
 	switch {
 	case creates && need.Tables != nil:
-		return errors.New("CREATE TABLE AS would keep only the first host's rows: create the table, and then use INSERT with SELECT")
+		return errors.New("CREATE TABLE AS would keep only the first host's rows: " +
+			"create the table, and then use INSERT with SELECT")
 	case need.Tables == nil && (len(result.columns) == 0 || !stmt.ReadOnly()): // it is about the user's own tables
 		return result.finish(stmt.Run(ctx, result.row))
 	case len(result.columns) > 0:

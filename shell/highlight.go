@@ -10,7 +10,8 @@ import (
 	"github.com/gpusql/gpusql/internal/sqlite"
 )
 
-// tokens finds, in this order: a comment, a string, a quoted name, a number and a word. The first three may be unfinished.
+// tokens finds, in this order: a comment, a string, a quoted name, a number and a word.
+// The first three may be unfinished.
 var tokens = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(--[^\n]*|(?s:/\*.*?(?:\*/|$)))|('[^']*'?)|"[^"]*"?|(\b\d[\w.]*)|(\w+)`)
 })

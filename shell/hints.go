@@ -28,7 +28,8 @@ func (s *Shell) ambiguityHint(ctx context.Context, name, sql string) string {
 			continue
 		}
 		qualifier := t.Name
-		named := regexp.MustCompile(`(?i)\b((?:gpusql_)?` + regexp.QuoteMeta(t.Name) + `)\b(?:\([^()]*\))?(?:\s+(?:as\s+)?(\w+)|[^.]|$)`)
+		named := regexp.MustCompile(`(?i)\b((?:gpusql_)?` + regexp.QuoteMeta(t.Name) +
+			`)\b(?:\([^()]*\))?(?:\s+(?:as\s+)?(\w+)|[^.]|$)`)
 		if found := named.FindStringSubmatch(sql); found != nil {
 			qualifier = found[1]
 			if found[2] != "" && !containsFold(keywords(), found[2]) {
@@ -78,7 +79,8 @@ func (s *Shell) unknownNameHint(ctx context.Context, rest, sql string) (unknown,
 			return word, "; that is nvidia-smi's name for " + f.Table + "." + f.Column
 		}
 		tables := s.tables(ctx)
-		if hint := suggest.Hint(word, columnNames(mentioned(tables, sql, qualifier))); hint != "" && !strings.EqualFold(hint, suggest.Hint(word, []string{word})) {
+		if hint := suggest.Hint(word, columnNames(mentioned(tables, sql, qualifier))); hint != "" &&
+			!strings.EqualFold(hint, suggest.Hint(word, []string{word})) {
 			return word, hint
 		}
 		var owners []string

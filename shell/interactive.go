@@ -84,7 +84,7 @@ func (t *session) start(terminal *os.File, greeting string) error {
 	if t.out.terminal() != nil {
 		screen = t.out.destination()
 	}
-	t.screen, t.Shell.session = screen, t
+	t.screen, t.session = screen, t
 	if terminal := asTerminal(t.out.usual); terminal != nil {
 		t.out.pager = newPager(terminal)
 	}
@@ -124,7 +124,8 @@ func (t *session) start(terminal *os.File, greeting string) error {
 
 // enter takes a line, and reports whether the shell goes on.
 func (t *session) enter(line string) bool {
-	if word := strings.ToLower(strings.Trim(line, blanks+";")); t.typed == "" && (word == "exit" || word == "quit" || word == "help") {
+	if word := strings.ToLower(strings.Trim(line, blanks+";")); t.typed == "" &&
+		(word == "exit" || word == "quit" || word == "help") {
 		line = "." + word
 	}
 	if !strings.HasPrefix(line, ".ed") {
@@ -186,14 +187,16 @@ func (t *session) tellOfShadows() {
 			t.warn("Note: this database has its own %s table; the GPUs' is %s%[1]s.", ours.Name, wire.Prefix)
 		} else if !t.told["snapshots"] {
 			t.told["snapshots"] = true
-			t.warn("Note: the tables of a snapshot file hold its history; this machine's are %s%s and so on.", wire.Prefix, ours.Name)
+			t.warn("Note: the tables of a snapshot file hold its history; this machine's are %s%s and so on.",
+				wire.Prefix, ours.Name)
 		}
 	}
 }
 
 // Do implements readline.AutoCompleter.
 func (t *session) Do(line []rune, cursor int) ([][]rune, int) {
-	endings, typed := t.completions(context.Background(), t.typed+fromEditor(string(line[:cursor])), fromEditor(string(line[cursor:])))
+	endings, typed := t.completions(context.Background(), t.typed+fromEditor(string(line[:cursor])),
+		fromEditor(string(line[cursor:])))
 	candidates := make([][]rune, len(endings))
 	for i, ending := range endings {
 		candidates[i] = []rune(ending)

@@ -21,7 +21,8 @@ func (s *Shell) firstColumn(ctx context.Context, sql string, args ...table.Value
 }
 
 func (s *Shell) userTableNames(ctx context.Context) []string {
-	return s.firstColumn(ctx, `SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'
+	return s.firstColumn(ctx, `SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')
+		AND name NOT LIKE 'sqlite\_%' ESCAPE '\'
 		UNION SELECT name FROM sqlite_temp_schema WHERE type IN ('table', 'view')`)
 }
 

@@ -66,7 +66,8 @@ func (p *pager) Write(text []byte) (int, error) {
 func (p *pager) start() (err error) {
 	c := exec.Command("/bin/sh", "-c", p.program)
 	c.Stdout, c.Stderr = p.terminal, p.terminal
-	c.Env = append([]string{"LESS=FRX"}, os.Environ()...) // colours, and the text stays; the user's own LESS comes later, and wins
+	// colours, and the text stays; the user's own LESS comes later, and wins
+	c.Env = append([]string{"LESS=FRX"}, os.Environ()...)
 	if p.input, err = c.StdinPipe(); err == nil {
 		err = c.Start()
 	}

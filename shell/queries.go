@@ -132,7 +132,8 @@ func FindQuery(name string, params Params) (Query, error) {
 		}
 		return q, nil
 	}
-	return Query{}, errorOf(ErrUsage, "no built-in query is named %s%s (run, with no name, lists them)", name, suggest.Hint(name, queryNames()))
+	return Query{}, errorOf(ErrUsage, "no built-in query is named %s%s (run, with no name, lists them)", name,
+		suggest.Hint(name, queryNames()))
 }
 
 // RunQuery runs a built-in query, or lists them if name is empty. What the query

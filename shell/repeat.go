@@ -72,14 +72,16 @@ func (s *Shell) Watch(ctx context.Context, period time.Duration, work func() err
 	})
 }
 
-// redraw writes over the screen from its top, with as many lines as fit. It clears each line only as it comes to it, so nothing flickers.
+// redraw writes over the screen from its top, with as many lines as fit.
+// It clears each line only as it comes to it, so nothing flickers.
 func redraw(terminal *os.File, frame string) error {
 	lines := strings.Split(strings.TrimSuffix(frame, "\n"), "\n")
 	if room := height(terminal) - 1; room > 1 && len(lines) > room { // the cursor needs the last
 		lines = append(lines[:room-1], fmt.Sprintf("… and %d more lines", len(lines)-room+1))
 	}
 	const home, noWrap, wrap, clearLine, clearRest = "\x1b[H", "\x1b[?7l", "\x1b[?7h", "\x1b[2K", "\x1b[J"
-	_, err := terminal.WriteString(home + noWrap + clearLine + strings.Join(lines, "\n"+clearLine) + "\n" + wrap + clearRest)
+	_, err := terminal.WriteString(home + noWrap + clearLine + strings.Join(lines, "\n"+clearLine) + "\n" +
+		wrap + clearRest)
 	return err
 }
 

@@ -122,7 +122,8 @@ func (s *Shell) open(path string, readOnly bool) error {
 		return err
 	}
 	fail := func(args []table.Value) (table.Value, error) { return table.Value{}, errorOf(ErrFailed, "%s", args[0]) }
-	err = errors.Join(s.config.Attach(conn), conn.AddCommand("fail", 1, fail), conn.AddCommand(wire.Prefix+"fail", 1, fail))
+	err = errors.Join(s.config.Attach(conn), conn.AddCommand("fail", 1, fail),
+		conn.AddCommand(wire.Prefix+"fail", 1, fail))
 	if err != nil {
 		conn.Close()
 		return err

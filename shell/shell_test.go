@@ -12,7 +12,8 @@ import (
 
 func TestParseCall(t *testing.T) {
 	c := parseCall(`.Param  set 'a b' "it's" '';`)
-	if c.name != ".param" || !slices.Equal(c.args, []string{"set", "a b", "it's", ""}) || !slices.Equal(c.quoted, []bool{false, true, true, true}) || c.unclosed {
+	if c.name != ".param" || !slices.Equal(c.args, []string{"set", "a b", "it's", ""}) ||
+		!slices.Equal(c.quoted, []bool{false, true, true, true}) || c.unclosed {
 		t.Errorf("%+v", c)
 	}
 }
@@ -23,7 +24,10 @@ func FuzzDotCommands(f *testing.F) {
 	for _, c := range dotCommands() {
 		f.Add(c.name + " " + c.usage)
 	}
-	for _, line := range []string{".param set a '1'", ".param a=1", ".find \xff", ".run topo", ".describe GPUS;", ".nullvalue '", "SELECT g.İ FROM gpus g", "SELECT f(x) o, o."} {
+	for _, line := range []string{
+		".param set a '1'", ".param a=1", ".find \xff", ".run topo", ".describe GPUS;", ".nullvalue '",
+		"SELECT g.İ FROM gpus g", "SELECT f(x) o, o.",
+	} {
 		f.Add(line)
 	}
 	source, err := schema.Demo("h100")
@@ -36,11 +40,14 @@ func FuzzDotCommands(f *testing.F) {
 		s.completions(t.Context(), line, line)
 		s.hint(t.Context(), "no such column: "+line, line)
 		pointAt(line, len(line)/2)
-		if name := parseCall(line).name; !slices.ContainsFunc([]string{".o", ".re", ".w"}, func(risky string) bool { return strings.HasPrefix(name, risky) }) {
+		if name := parseCall(line).name; !slices.ContainsFunc([]string{".o", ".re", ".w"}, func(risky string) bool {
+			return strings.HasPrefix(name, risky)
+		}) {
 			_ = s.command(t.Context(), line)
 		}
 		s.out.frame.Reset()
-		if err := s.Run(t.Context(), Script{Text: "SELECT 6 * 7"}); err != nil || !strings.Contains(s.out.frame.String(), "42") {
+		if err := s.Run(t.Context(), Script{Text: "SELECT 6 * 7"}); err != nil ||
+			!strings.Contains(s.out.frame.String(), "42") {
 			t.Errorf("%q, %v", s.out.frame, err)
 		}
 	})

@@ -47,7 +47,8 @@ func (s *Shell) addLatestViews(ctx context.Context) {
 			}
 		}
 		_, err := s.conn.Query(ctx, fmt.Sprintf(`CREATE TEMP VIEW latest_%s AS SELECT %s
-FROM (SELECT host, max(taken_at) AS taken_at, snapshot_id FROM main.snapshots JOIN main.snapshot_tables USING (snapshot_id)
+FROM (SELECT host, max(taken_at) AS taken_at, snapshot_id
+  FROM main.snapshots JOIN main.snapshot_tables USING (snapshot_id)
   WHERE table_name = '%[1]s' GROUP BY host) AS n
 JOIN %[3]s AS t USING (snapshot_id)`, t.Name, strings.Join(columns, ", "), from))
 		if err != nil {
@@ -62,8 +63,10 @@ func (s *Shell) tellOfLatestGaps(ctx context.Context, sql string) {
 		// A file of release 0.1 has no column gaps, so the name then finds the NULL outside.
 		rows, _ := s.conn.Query(ctx, `SELECT host, why FROM (SELECT host, coalesce(error, (
 			SELECT (SELECT value ->> 'reason' FROM main.snapshot_tables AS t, json_each(gaps)
-				WHERE t.snapshot_id = n.snapshot_id AND t.table_name = ?1 AND value ->> 'column' IS NULL) FROM (SELECT NULL AS gaps))) AS why
-			FROM (SELECT host, max(taken_at), snapshot_id, error FROM main.snapshots JOIN main.snapshot_tables USING (snapshot_id)
+				WHERE t.snapshot_id = n.snapshot_id AND t.table_name = ?1 AND value ->> 'column' IS NULL)
+				FROM (SELECT NULL AS gaps))) AS why
+			FROM (SELECT host, max(taken_at), snapshot_id, error
+				FROM main.snapshots JOIN main.snapshot_tables USING (snapshot_id)
 				WHERE table_name = ?1 GROUP BY host) AS n) WHERE why NOT NULL`, table.TextValue(name[1]))
 		for _, row := range rows {
 			s.gaps.seen = true
@@ -75,8 +78,8 @@ func (s *Shell) tellOfLatestGaps(ctx context.Context, sql string) {
 const timesDiffer = "gpusql's times have a T where SQLite's have a space, so this comparison is wrong within a day: " +
 	"write ago('90m') or '2026-01-31T22:00', or put datetime() around both sides"
 
-// comparesTimesWrongly spots a column of times, whose names all end in _at, on one side of a comparison with datetime(),
-// or with a time that is written as that would.
+// comparesTimesWrongly spots a column of times, whose names all end in _at, on one side of a comparison with
+// datetime(), or with a time that is written as that would.
 func comparesTimesWrongly(sql string) bool {
 	if lower := strings.ToLower(sql); !strings.Contains(lower, "_at") {
 		return false

@@ -21,7 +21,8 @@ func open(t *testing.T, config shell.Config) *shell.Shell {
 }
 
 func TestZeroConfigWorks(t *testing.T) {
-	if holds, err := open(t, shell.Config{}).Holds(t.Context(), shell.Script{Text: "SELECT count(*) FROM gpu_catalog"}); !holds {
+	if holds, err := open(t, shell.Config{}).Holds(t.Context(),
+		shell.Script{Text: "SELECT count(*) FROM gpu_catalog"}); !holds {
 		t.Error(err)
 	}
 	if _, err := shell.New(shell.Config{Format: "xml"}); !errors.Is(err, shell.ErrUsage) {
@@ -33,14 +34,16 @@ func TestOwnInputAndOutput(t *testing.T) {
 	var output, messages strings.Builder
 	input := strings.NewReader("\uFEFFSELECT\r\n1;\r\nSELECT nope;\n.timer on\n.mode csv\nSELECT 2 AS two")
 	testenv.Must(t, open(t, shell.Config{Input: input, Output: &output, Messages: &messages}).Interact("hello"))
-	if output.String() != "1\ntwo\n2\n" || !strings.Contains(messages.String(), "no such column: nope") || !strings.Contains(messages.String(), "Time: ") {
+	if output.String() != "1\ntwo\n2\n" || !strings.Contains(messages.String(), "no such column: nope") ||
+		!strings.Contains(messages.String(), "Time: ") {
 		t.Errorf("output %q, messages %q", &output, &messages)
 	}
 }
 
 // The query never ends, so its first row can only be seen if it is written while the query goes on.
 func TestReadyRowsAreWrittenAtOnce(t *testing.T) {
-	const endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT 'ready' AS x FROM n WHERE i = 1"
+	const endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT 'ready' AS x FROM n " +
+		"WHERE i = 1"
 	for _, format := range render.Formats() {
 		reader, writer := io.Pipe()
 		ctx, cancel := context.WithCancel(t.Context())

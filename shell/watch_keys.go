@@ -8,7 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// untilQ returns a context that ends when q is pressed on a terminal. stop gives the terminal back, and reports whether it was.
+// untilQ returns a context that ends when q is pressed on a terminal.
+// stop gives the terminal back, and reports whether it was.
 func untilQ(ctx context.Context, terminal *os.File) (_ context.Context, stop func() (pressed bool)) {
 	fd := int(terminal.Fd())
 	usual, err := unix.IoctlGetTermios(fd, unix.TCGETS)

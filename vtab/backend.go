@@ -3,7 +3,8 @@ package vtab
 /*
 #include "module.h"
 
-int gpusql_attach(sqlite3 *db, uintptr_t host, const unsigned char *message, size_t size, int prefixed_only, char **error);
+int gpusql_attach(sqlite3 *db, uintptr_t host, const unsigned char *message, size_t size,
+                  int prefixed_only, char **error);
 */
 import "C"
 
@@ -37,7 +38,8 @@ func attach(db *C.sqlite3, source table.Source, prefixedOnly bool, blame func(er
 	if prefixedOnly {
 		only = 1
 	}
-	if C.gpusql_attach(db, C.uintptr_t(handle), (*C.uchar)(&hello[0]), C.size_t(len(hello)), only, &message) == C.SQLITE_OK {
+	if C.gpusql_attach(db, C.uintptr_t(handle), (*C.uchar)(&hello[0]), C.size_t(len(hello)), only,
+		&message) == C.SQLITE_OK {
 		return nil
 	}
 	if message == nil {

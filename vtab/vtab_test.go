@@ -54,7 +54,8 @@ func TestOnlyWhatIsNeededIsAsked(t *testing.T) {
 func TestJoinAsksNoMoreThanOneScan(t *testing.T) {
 	m := testenv.Play(t, "node")
 	conn := connect(t)
-	testenv.Query(t, conn, "CREATE TABLE jobs AS WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 999) SELECT i, i % 8 AS gpu FROM n")
+	testenv.Query(t, conn, "CREATE TABLE jobs AS WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i "+
+		"< 999) SELECT i, i % 8 AS gpu FROM n")
 	testenv.Query(t, conn, "SELECT count(*) FROM gpus")
 	for scan, joins := range map[string][]string{
 		"SELECT name, cuda_cores FROM devices": {
@@ -83,10 +84,13 @@ func TestOneReadingPerStatement(t *testing.T) {
 	testenv.Play(t, "node", moving)
 	conn := connect(t)
 	for query, want := range map[string]string{
-		"SELECT count(*) FROM gpu_metrics a JOIN gpusql_gpu_metrics b USING (gpu_index) WHERE a.temperature_celsius = b.temperature_celsius AND b.power_watts > 0": "8",
-		"SELECT count(*) FROM gpu_metrics WHERE temperature_celsius = (SELECT max(temperature_celsius) FROM gpu_metrics)":                                          "1",
-		"SELECT count(*) FROM gpu_metrics a WHERE temperature_celsius = (SELECT temperature_celsius FROM gpu_metrics WHERE gpu_uuid = a.gpu_uuid)":                 "8",
-		"SELECT count(*) FROM (SELECT temperature_celsius, read_at FROM gpu_metrics UNION SELECT temperature_celsius, read_at FROM gpu_metrics WHERE rowid >= 0)":  "8",
+		"SELECT count(*) FROM gpu_metrics a JOIN gpusql_gpu_metrics b USING (gpu_index) WHERE a.temperature_celsius = " +
+			"b.temperature_celsius AND b.power_watts > 0": "8",
+		"SELECT count(*) FROM gpu_metrics WHERE temperature_celsius = (SELECT max(temperature_celsius) FROM gpu_metrics)": "1",
+		"SELECT count(*) FROM gpu_metrics a WHERE temperature_celsius = (SELECT temperature_celsius FROM gpu_metrics WHERE " +
+			"gpu_uuid = a.gpu_uuid)": "8",
+		"SELECT count(*) FROM (SELECT temperature_celsius, read_at FROM gpu_metrics UNION SELECT temperature_celsius, " +
+			"read_at FROM gpu_metrics WHERE rowid >= 0)": "8",
 	} {
 		if got := testenv.Query(t, conn, query); got != want {
 			t.Errorf("%s: got %s, want %s", query, got, want)
@@ -98,7 +102,8 @@ func TestOneReadingPerStatement(t *testing.T) {
 func TestInterleavedStatements(t *testing.T) {
 	testenv.Play(t, "node", moving)
 	conn := connect(t)
-	outer, err := conn.QueryContext(t.Context(), "SELECT temperature_celsius = (SELECT temperature_celsius FROM gpu_metrics WHERE gpu_index = a.gpu_index) FROM gpu_metrics a")
+	outer, err := conn.QueryContext(t.Context(), "SELECT temperature_celsius = (SELECT temperature_celsius FROM "+
+		"gpu_metrics WHERE gpu_index = a.gpu_index) FROM gpu_metrics a")
 	testenv.Must(t, err)
 	defer outer.Close()
 	seen := map[int]bool{}
@@ -182,7 +187,8 @@ func TestLateCursorsKeepTheirStatementsReading(t *testing.T) {
 	for _, query := range []string{
 		"SELECT " + first + " UNION ALL SELECT " + first + " UNION ALL SELECT (SELECT " + first + ")",
 		"SELECT (SELECT " + first + " AND key >= 0) FROM json_each('[1,2,3]')",
-		"SELECT value FROM attributes WHERE ordinal = 0 AND id = 13 UNION ALL SELECT gpu_attribute(0, 13) FROM json_each('[1,2]')",
+		"SELECT value FROM attributes WHERE ordinal = 0 AND id = 13 UNION ALL SELECT gpu_attribute(0, " +
+			"13) FROM json_each('[1,2]')",
 	} {
 		outer, err := conn.PrepareContext(t.Context(), query)
 		testenv.Must(t, err)
@@ -196,10 +202,12 @@ func TestLateCursorsKeepTheirStatementsReading(t *testing.T) {
 		}
 	}
 	// A reading that only a function has used cannot be told from its plan.
-	outer, err := conn.PrepareContext(t.Context(), "SELECT gpu_attribute(0, 13) UNION ALL SELECT value FROM attributes WHERE id = 13")
+	outer, err := conn.PrepareContext(t.Context(),
+		"SELECT gpu_attribute(0, 13) UNION ALL SELECT value FROM attributes WHERE id = 13")
 	testenv.Must(t, err)
 	defer outer.Close()
-	if seen, err := readBetweenOthers(t, conn, outer); err == nil || !strings.Contains(err.Error(), "half-read statements") {
+	if seen, err := readBetweenOthers(t, conn, outer); err == nil ||
+		!strings.Contains(err.Error(), "half-read statements") {
 		t.Errorf("%v, %v", seen, err)
 	}
 }

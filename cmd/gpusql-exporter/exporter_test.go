@@ -37,7 +37,8 @@ func serve(t *testing.T, env []string, args ...string) (address string, pid int)
 			t.Error("SIGTERM is not a clean end")
 		}
 	})
-	for lines := bufio.NewScanner(log); address == ""; address = regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(lines.Text()) {
+	for lines := bufio.NewScanner(log); address == ""; address = regexp.MustCompile(
+		`127\.0\.0\.1:\d+`).FindString(lines.Text()) {
 		if !lines.Scan() {
 			t.Fatal("it ended without an address")
 		}
@@ -67,16 +68,20 @@ func TestPrometheusScrapesTwoMachines(t *testing.T) {
 		check.Stdin = strings.NewReader(body)
 		testenv.Output(t, check)
 	}
-	dcgm, _ := serve(t, testenv.NewMachine(t, "node", "nvmlDeviceGetEncoderUtilization 0 = 3 1", "nvmlDeviceGetDecoderUtilization 0 = 4 1",
-		"nvmlDeviceGetPcieReplayCounter 0 = 5", "nvmlDeviceGetRemappedRows 0 = 6 7 0 1").
-		Env("GPUSQL_KERNEL_LOG="+testenv.Write(t, dir+"/log", "NVRM: Xid (PCI:0000:18:00): 13, a\nNVRM: Xid (PCI:0000:18:00): 31, b\n")), "--dcgm")
+	dcgm, _ := serve(t,
+		testenv.NewMachine(t, "node", "nvmlDeviceGetEncoderUtilization 0 = 3 1", "nvmlDeviceGetDecoderUtilization 0 = 4 1",
+			"nvmlDeviceGetPcieReplayCounter 0 = 5", "nvmlDeviceGetRemappedRows 0 = 6 7 0 1").
+			Env("GPUSQL_KERNEL_LOG="+testenv.Write(t, dir+"/log",
+				"NVRM: Xid (PCI:0000:18:00): 13, a\nNVRM: Xid (PCI:0000:18:00): 31, b\n")), "--dcgm")
 
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	testenv.Must(t, err)
 	testenv.Must(t, free.Close())
-	config := testenv.Write(t, dir+"/prometheus.yml", fmt.Sprintf("scrape_configs: [{job_name: gpus, scrape_interval: 2s, static_configs: [{targets: [%q, %q]}]}, "+
-		"{job_name: dcgm, scrape_interval: 2s, static_configs: [{targets: [%q]}]}]", node, mixed, dcgm))
-	prometheus := exec.Command(testenv.Need(t, "prometheus"), "--config.file", config, "--storage.tsdb.path", dir+"/data", "--web.listen-address", free.Addr().String())
+	config := testenv.Write(t, dir+"/prometheus.yml",
+		fmt.Sprintf("scrape_configs: [{job_name: gpus, scrape_interval: 2s, static_configs: [{targets: [%q, %q]}]}, "+
+			"{job_name: dcgm, scrape_interval: 2s, static_configs: [{targets: [%q]}]}]", node, mixed, dcgm))
+	prometheus := exec.Command(testenv.Need(t, "prometheus"), "--config.file", config, "--storage.tsdb.path", dir+"/data",
+		"--web.listen-address", free.Addr().String())
 	testenv.Must(t, prometheus.Start())
 	defer func() { _, _ = prometheus.Process.Kill(), prometheus.Wait() }()
 	queries := map[string]string{
@@ -86,15 +91,19 @@ func TestPrometheusScrapesTwoMachines(t *testing.T) {
 	}
 	host, _ := os.Hostname()
 	for name, want := range map[string]string{
-		"DEV_SM_CLOCK": "1980", "DEV_MEM_CLOCK": "2619", "DEV_MEMORY_TEMP": "77", "DEV_GPU_TEMP": "71", "DEV_POWER_USAGE": "652.34",
-		"DEV_TOTAL_ENERGY_CONSUMPTION": "4696848000", "DEV_PCIE_REPLAY_COUNTER": "5", "DEV_GPU_UTIL": "98", "DEV_MEM_COPY_UTIL": "61",
-		"DEV_ENC_UTIL": "3", "DEV_DEC_UTIL": "4", "DEV_XID_ERRORS": "31", "DEV_FB_FREE": "8660", "DEV_FB_USED": "72419", "DEV_FB_RESERVED": "480",
+		"DEV_SM_CLOCK": "1980", "DEV_MEM_CLOCK": "2619", "DEV_MEMORY_TEMP": "77", "DEV_GPU_TEMP": "71",
+		"DEV_POWER_USAGE":              "652.34",
+		"DEV_TOTAL_ENERGY_CONSUMPTION": "4696848000", "DEV_PCIE_REPLAY_COUNTER": "5", "DEV_GPU_UTIL": "98",
+		"DEV_MEM_COPY_UTIL": "61",
+		"DEV_ENC_UTIL":      "3", "DEV_DEC_UTIL": "4", "DEV_XID_ERRORS": "31", "DEV_FB_FREE": "8660", "DEV_FB_USED": "72419",
+		"DEV_FB_RESERVED":               "480",
 		"DEV_CORRECTABLE_REMAPPED_ROWS": "6", "DEV_UNCORRECTABLE_REMAPPED_ROWS": "7", "DEV_ROW_REMAP_FAILURE": "1",
 		"DEV_NVLINK_BANDWIDTH_TOTAL": "86381.691", "PROF_GR_ENGINE_ACTIVE": "0.978", "PROF_PIPE_TENSOR_ACTIVE": "0.612",
 		"PROF_DRAM_ACTIVE": "0.315", "PROF_PCIE_TX_BYTES": "39846000", "PROF_PCIE_RX_BYTES": "432013000",
 	} {
-		queries[fmt.Sprintf(`DCGM_FI_%s{gpu="0", UUID=~"GPU-a0.*", pci_bus_id="00000000:18:00.0", device="nvidia0", Hostname=%q, `+
-			`modelName="NVIDIA H100 80GB HBM3", DCGM_FI_DRIVER_VERSION="580.178.04"}`, name, host)] = want
+		queries[fmt.Sprintf(
+			`DCGM_FI_%s{gpu="0", UUID=~"GPU-a0.*", pci_bus_id="00000000:18:00.0", device="nvidia0", Hostname=%q, `+
+				`modelName="NVIDIA H100 80GB HBM3", DCGM_FI_DRIVER_VERSION="580.178.04"}`, name, host)] = want
 	}
 	for query, want := range queries {
 		testenv.Eventually(t, query+" to be "+want, func() bool {
@@ -108,9 +117,12 @@ func TestServesAgainAfterADriverFault(t *testing.T) {
 	t.Parallel()
 	m := testenv.NewMachine(t, "h100")
 	address, _ := serve(t, m.Env(), "--driver-timeout", "1s")
-	for _, step := range [][2]string{{"#", "1"}, {"nvmlDeviceGetCount_v2 = hang", "0"}, {"#", "1"}, {"nvmlDeviceGetCount_v2 = !999", "0"}, {"#", "1"}} {
+	for _, step := range [][2]string{
+		{"#", "1"}, {"nvmlDeviceGetCount_v2 = hang", "0"}, {"#", "1"}, {"nvmlDeviceGetCount_v2 = !999", "0"}, {"#", "1"},
+	} {
 		m.Become("h100", step[0])
-		if _, body := get(t, http.DefaultClient, "http://"+address+"/metrics"); !strings.Contains(body, "\ngpusql_driver_up "+step[1]) || strings.Contains(body, "70.125") != (step[1] == "1") {
+		if _, body := get(t, http.DefaultClient, "http://"+address+"/metrics"); !strings.Contains(body,
+			"\ngpusql_driver_up "+step[1]) || strings.Contains(body, "70.125") != (step[1] == "1") {
 			t.Fatalf("%s:\n%s", step[0], body)
 		}
 	}
@@ -128,8 +140,10 @@ func TestTLSAndBasicAuthentication(t *testing.T) {
 	hash, err := bcrypt.GenerateFromPassword([]byte("secret"), bcrypt.MinCost)
 	testenv.Must(t, err)
 	testenv.Write(t, dir+"/key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
-	testenv.Write(t, dir+"/cert", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw})))
-	config := testenv.Write(t, dir+"/web.yml", fmt.Sprintf("tls_server_config: {cert_file: cert, key_file: key}\nbasic_auth_users: {scraper: %q}", hash))
+	testenv.Write(t, dir+"/cert",
+		string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw})))
+	config := testenv.Write(t, dir+"/web.yml",
+		fmt.Sprintf("tls_server_config: {cert_file: cert, key_file: key}\nbasic_auth_users: {scraper: %q}", hash))
 	address, _ := serve(t, nil, "--demo", "--web.config.file", config)
 	for credentials, want := range map[string]int{"": 401, "scraper:wrong@": 401, "scraper:secret@": 200} {
 		if status, _ := get(t, lender.Client(), "https://"+credentials+address+"/metrics"); status != want {

@@ -42,7 +42,9 @@ func writeParquet(path, dir string) error {
 	defer file.Close()
 	var progress cli.Progress
 	defer progress.Clear()
-	err = parquet.Export(ctx, file.Reader, schema.Live().Schema(), dir, func(done, total int) { progress.Show("snapshot %d of %d", done, total) })
+	err = parquet.Export(ctx, file.Reader, schema.Live().Schema(), dir, func(done, total int) {
+		progress.Show("snapshot %d of %d", done, total)
+	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}

@@ -35,10 +35,11 @@ func TestFleetInDuckDB(t *testing.T) {
 		views += fmt.Sprintf("CREATE VIEW %s AS FROM read_parquet('%s/%[1]s/*.parquet', union_by_name = true);", name, dir)
 	}
 	for query, want := range map[string]string{
-		testenv.Read(t, testenv.Path("docs/examples/fleet.sql")):                                                          fleetAnswer,
+		testenv.Read(t,
+			testenv.Path("docs/examples/fleet.sql")): fleetAnswer,
 		"SELECT count(*), count(fan_percent), max(power_watts), epoch(max(read_at)) FROM gpu_metrics":                     "68|0|698.75|1769860800.0\n",
 		"SELECT DISTINCT typeof(host), typeof(taken_at), typeof(used_memory_bytes), typeof(power_watts) FROM gpu_metrics": "VARCHAR|TIMESTAMP WITH TIME ZONE|BIGINT|DOUBLE\n",
-		"SELECT count(*) FROM mig_devices":                                                                                "0\n",
+		"SELECT count(*) FROM mig_devices": "0\n",
 	} {
 		if got := testenv.Run(t, duckdb, "-list", "-noheader", "-c", views+query); got != want {
 			t.Errorf("%s:\n%s", query, got)
@@ -48,7 +49,8 @@ func TestFleetInDuckDB(t *testing.T) {
 
 // `make spark` runs this. It is a benchmark so that the ordinary tests leave it out, as it takes a JVM and a minute.
 func BenchmarkFleetInSpark(b *testing.B) {
-	c := exec.Command(testenv.Need(b, "spark-submit"), "--master", "local-cluster[2,1,1024]", "--conf", "spark.ui.enabled=false",
+	c := exec.Command(testenv.Need(b, "spark-submit"), "--master", "local-cluster[2,1,1024]", "--conf",
+		"spark.ui.enabled=false",
 		"--conf", "spark.scheduler.minRegisteredResourcesRatio=1", "--conf", "spark.cores.max=2",
 		testenv.Path("docs/examples/fleet_spark.py"), exportFleet(b))
 	c.Dir, c.Env = b.TempDir(), append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1")

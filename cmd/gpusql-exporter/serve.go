@@ -123,17 +123,21 @@ func (e *exporter) run() error {
 func (e *exporter) serve(registry *prometheus.Registry, collecting time.Duration, logger *slog.Logger) error {
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	// This says only that the exporter lives, since restarting it would not mend a GPU. The names are dcgm-exporter's, Prometheus's and Kubernetes's.
+	// This says only that the exporter lives, since restarting it would not mend a GPU.
+	// The names are dcgm-exporter's, Prometheus's and Kubernetes's.
 	for _, path := range []string{"/health", "/-/healthy", "/healthz"} {
 		routes.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	}
 	routes.Handle("GET /{$}", http.RedirectHandler("metrics", http.StatusFound))
-	server := &http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: collecting + sendTimeout, IdleTimeout: 5 * time.Minute}
+	server := &http.Server{
+		Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: collecting + sendTimeout, IdleTimeout: 5 * time.Minute,
+	}
 
 	ctx, stop := cli.Interruptible(syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	err := web.ListenAndServe(server, &web.FlagConfig{WebListenAddresses: &e.addresses, WebSystemdSocket: new(false), WebConfigFile: &e.webConfig}, logger)
+	err := web.ListenAndServe(server,
+		&web.FlagConfig{WebListenAddresses: &e.addresses, WebSystemdSocket: new(false), WebConfigFile: &e.webConfig}, logger)
 	if errors.Is(err, http.ErrServerClosed) {
 		return nil
 	}

@@ -27,7 +27,8 @@ func TestScrapesOfAHungDriverShareOneCollection(t *testing.T) {
 	var scrapes sync.WaitGroup
 	for range 20 {
 		scrapes.Go(func() {
-			if _, body := get(t, http.DefaultClient, "http://"+address+"/metrics"); !strings.Contains(body, "\ngpusql_driver_up 0") {
+			if _, body := get(t, http.DefaultClient, "http://"+address+"/metrics"); !strings.Contains(body,
+				"\ngpusql_driver_up 0") {
 				t.Error(body)
 			}
 		})
@@ -36,7 +37,8 @@ func TestScrapesOfAHungDriverShareOneCollection(t *testing.T) {
 		t.Error(status, body)
 	}
 	scrapes.Wait()
-	if calls := slices.DeleteFunc(m.Calls(), func(call string) bool { return call != "nvmlDeviceGetCount_v2" }); len(calls) > 2 {
+	if calls := slices.DeleteFunc(m.Calls(),
+		func(call string) bool { return call != "nvmlDeviceGetCount_v2" }); len(calls) > 2 {
 		t.Errorf("twenty scrapes asked the driver %d times", len(calls))
 	}
 }
@@ -45,7 +47,8 @@ func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 	t.Parallel()
 	const much = "-- metric: m\nWITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 4000) " +
 		"SELECT i || hex(zeroblob(2000)) AS label, 1 AS value FROM n"
-	address, _ := serve(t, nil, "--demo", "--driver-timeout", "2s", "--queries", testenv.Write(t, t.TempDir()+"/q.sql", much))
+	address, _ := serve(t, nil, "--demo", "--driver-timeout", "2s", "--queries",
+		testenv.Write(t, t.TempDir()+"/q.sql", much))
 	conn, err := net.Dial("tcp", address)
 	testenv.Must(t, err)
 	defer conn.Close()

@@ -68,7 +68,8 @@ func checkResult(rows int, err error) error {
 
 // checkMachine is the bare check. wanted is the number of GPUs, or -1 for any.
 func (o *options) checkMachine(ctx context.Context, s *shell.Shell, wanted int) error {
-	inHistory := shell.Script{Text: fmt.Sprint("SELECT application_id = ", wire.SnapshotApplicationID, " FROM pragma_application_id")}
+	inHistory := shell.Script{Text: fmt.Sprint("SELECT application_id = ", wire.SnapshotApplicationID,
+		" FROM pragma_application_id")}
 	if !o.shell.SourceNamed && o.shell.Database != "" {
 		if mistaken, _ := s.Holds(ctx, inHistory); mistaken {
 			return exit.Usage.Errorf("%w", wire.WrongMachine("check"))

@@ -64,7 +64,9 @@ func (r *gpuRequest) resolve(f *pflag.FlagSet) error {
 // obtain claims GPUs for as long as this process lives, and returns their UUIDs.
 func (r *gpuRequest) obtain(ctx context.Context, source table.Source) ([]string, error) {
 	var answer, warnings strings.Builder
-	s, err := shell.New(shell.Config{Source: source, Params: r.params, Format: "list", Output: &answer, Messages: &warnings})
+	s, err := shell.New(shell.Config{
+		Source: source, Params: r.params, Format: "list", Output: &answer, Messages: &warnings,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +137,8 @@ func (r *gpuRequest) checkPossible(ctx context.Context, source table.Source) err
 	case len(large) >= r.count:
 		return nil
 	case r.minFree != "":
-		return exit.Found.Errorf("too few GPUs: %d wanted, and this machine has %d of %s or more", r.count, len(large), r.minFree)
+		return exit.Found.Errorf("too few GPUs: %d wanted, and this machine has %d of %s or more", r.count,
+			len(large), r.minFree)
 	default:
 		return exit.Found.Errorf("too few GPUs: %d wanted, and this machine has %d", r.count, len(large))
 	}

@@ -105,7 +105,8 @@ func everyHost() map[string]host {
 			return command(t, nil, append(statements, "--json")...)
 		}),
 		"sqlite3": processHost(func(t *testing.T, statements []string) *exec.Cmd {
-			return exec.Command(testenv.Need(t, "sqlite3"), append([]string{"-json", ":memory:", ".load " + testenv.Extension(t)}, statements...)...)
+			return exec.Command(testenv.Need(t, "sqlite3"),
+				append([]string{"-json", ":memory:", ".load " + testenv.Extension(t)}, statements...)...)
 		}),
 		"python": processHost(func(t *testing.T, statements []string) *exec.Cmd {
 			return testenv.Python(t, "query.py", testenv.Extension(t), statements...)
@@ -123,12 +124,14 @@ func TestContract(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for from, machine := range map[string]string{"": "mixed", file: "upgraded"} {
 				m.Become(machine)
-				for _, text := range strings.Split(strings.TrimSpace(testenv.Read(t, testenv.Path("testdata/contract.txt"))), "\n\n")[1:] {
+				for _, text := range strings.Split(strings.TrimSpace(testenv.Read(t, testenv.Path("testdata/contract.txt"))),
+					"\n\n")[1:] {
 					checkCase(t, run, from, text)
 				}
 			}
 			m.Become("no-fabric-manager")
-			checkCase(t, run, "", "> SELECT * FROM devices\n! libcuda.so.1: cuInit: error 802 (CUDA_ERROR_SYSTEM_NOT_READY). Start the fabric manager")
+			checkCase(t, run, "", "> SELECT * FROM devices\n! libcuda.so.1: cuInit: error 802 (CUDA_ERROR_SYSTEM_NOT_READY). "+
+				"Start the fabric manager")
 		})
 	}
 }
@@ -137,21 +140,25 @@ func TestContract(t *testing.T) {
 func TestOneSQLEverywhere(t *testing.T) {
 	t.Parallel()
 	history := filepath.Join(t.TempDir(), "history.db")
-	gpusql(t, nil, "--demo", "snapshot", history, "--every", "1ms", "--count", "2", "--tables", "gpus,gpu_driver,gpu_metrics,gpu_processes,gpu_events")
+	gpusql(t, nil, "--demo", "snapshot", history, "--every", "1ms", "--count", "2", "--tables",
+		"gpus,gpu_driver,gpu_metrics,gpu_processes,gpu_events")
 	gpusql(t, nil, "--db", history, "UPDATE snapshots SET taken_at = format('2026-01-01T0%d:00:00.000Z', snapshot_id)")
-	scripts := [][]string{{gpusql(t, nil, "run", "free-gpus", "--show", "--param", "count=3", "--param", "min_free_gib=1")}}
+	scripts := [][]string{{gpusql(t, nil, "run", "free-gpus", "--show", "--param", "count=3", "--param",
+		"min_free_gib=1")}}
 	for _, q := range shell.Queries() {
 		script := []string{gpusql(t, nil, "run", q.Name, "--show")}
 		// The file's tables are copied in, since each host starts with an empty database.
 		if strings.Contains(q.SQL, "FROM snapshots") {
-			for _, name := range strings.Fields("snapshots snapshot_tables gpus gpu_driver gpu_metrics gpu_processes gpu_events gpu_health") {
+			for _, name := range strings.Fields("snapshots snapshot_tables gpus gpu_driver gpu_metrics gpu_processes " +
+				"gpu_events gpu_health") {
 				script = slices.Insert(script, 0, fmt.Sprintf("CREATE TABLE %s AS SELECT * FROM history.%[1]s", name))
 			}
 			script = slices.Insert(script, 0, fmt.Sprintf("ATTACH '%s' AS history", history))
 		}
 		scripts = append(scripts, script)
 	}
-	for _, block := range regexp.MustCompile("(?s)```sql\n(.*?)```").FindAllStringSubmatch(testenv.Read(t, testenv.Path("docs/cookbook.md")), -1) {
+	for _, block := range regexp.MustCompile("(?s)```sql\n(.*?)```").FindAllStringSubmatch(testenv.Read(t,
+		testenv.Path("docs/cookbook.md")), -1) {
 		scripts = append(scripts, block[1:])
 	}
 	for _, script := range scripts {
@@ -169,9 +176,13 @@ func TestOneSQLEverywhere(t *testing.T) {
 func TestPrefixedConnectorsLeaveEveryPlainNameFree(t *testing.T) {
 	source, err := schema.Demo("h200")
 	testenv.Must(t, err)
-	for _, connector := range []driver.Connector{vtab.NewPrefixedConnector(source, ":memory:"), modernc.NewPrefixedConnector(source, ":memory:")} {
+	for _, connector := range []driver.Connector{
+		vtab.NewPrefixedConnector(source, ":memory:"), modernc.NewPrefixedConnector(source, ":memory:"),
+	} {
 		db := sql.OpenDB(connector)
-		for _, query := range []string{"SELECT * FROM devices", "SELECT format_bytes(1)", "SELECT sparkline(1)", "SELECT gpu_attribute(0, 1)"} {
+		for _, query := range []string{
+			"SELECT * FROM devices", "SELECT format_bytes(1)", "SELECT sparkline(1)", "SELECT gpu_attribute(0, 1)",
+		} {
 			if _, err := testenv.Try(db, query); err == nil || !strings.Contains(err.Error(), "no such") {
 				t.Errorf("%s: %v", query, err)
 			}
@@ -197,13 +208,15 @@ func checkCase(t *testing.T, run host, from, text string) {
 		}
 	}
 	got, err := run(t, from, statements)
-	if (err != nil) != (message != "") || err != nil && !strings.Contains(err.Error(), message) || !slices.Equal(got, want) {
+	if (err != nil) != (message != "") || err != nil && !strings.Contains(err.Error(), message) ||
+		!slices.Equal(got, want) {
 		t.Errorf("from %q:\n%s\ngot %q, %v", from, text, got, err)
 	}
 }
 
 func TestGoDriversGuardASnapshotFile(t *testing.T) {
-	file := testenv.Write(t, filepath.Join(t.TempDir(), "copy.db"), testenv.Read(t, testenv.Path("testdata/snapshot-v1.db")))
+	file := testenv.Write(t, filepath.Join(t.TempDir(), "copy.db"),
+		testenv.Read(t, testenv.Path("testdata/snapshot-v1.db")))
 	source, err := schema.Demo("h200")
 	testenv.Must(t, err)
 	for _, connector := range []driver.Connector{vtab.NewConnector(source, file), modernc.NewConnector(source, file)} {
@@ -213,7 +226,8 @@ func TestGoDriversGuardASnapshotFile(t *testing.T) {
 				t.Errorf("%s: %v", query, err)
 			}
 		}
-		if got := testenv.Query(t, db, "SELECT count(*), (SELECT name FROM gpusql_devices) FROM devices"); got != "4|'NVIDIA H200'" {
+		if got := testenv.Query(t, db,
+			"SELECT count(*), (SELECT name FROM gpusql_devices) FROM devices"); got != "4|'NVIDIA H200'" {
 			t.Error(got)
 		}
 		testenv.Must(t, db.Close())
@@ -236,10 +250,13 @@ func everyTable() (queries []string) {
 
 func TestSnapshotsGiveTheSameRowsAsLive(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"h100", "h200", "node", "mixed", "mig", "dgx1", "old-driver", "lost-gpu", "no-devices", "gb10", "wsl2"} {
+	for _, name := range []string{
+		"h100", "h200", "node", "mixed", "mig", "dgx1", "old-driver", "lost-gpu", "no-devices", "gb10", "wsl2",
+	} {
 		env, file := testenv.NewMachine(t, name).Env(), filepath.Join(t.TempDir(), "machine.db")
 		gpusql(t, env, "snapshot", "--commands", file)
-		if live, played := gpusql(t, env, append(everyTable(), "--json")...), gpusql(t, nil, append(everyTable(), "--json", "--from", file)...); live != played {
+		if live, played := gpusql(t, env, append(everyTable(), "--json")...), gpusql(t, nil,
+			append(everyTable(), "--json", "--from", file)...); live != played {
 			t.Errorf("%s differs", name)
 		}
 	}
@@ -247,9 +264,11 @@ func TestSnapshotsGiveTheSameRowsAsLive(t *testing.T) {
 
 func TestNoMissingSymbolCrashes(t *testing.T) {
 	t.Parallel()
-	symbols, driversOwn := testenv.Symbols(t), regexp.MustCompile(`(?m)^.*\b(cu|nvml)[A-Z]\w+: (error \d|this driver lacks)`)
+	symbols, driversOwn := testenv.Symbols(t),
+		regexp.MustCompile(`(?m)^.*\b(cu|nvml)[A-Z]\w+: (error \d|this driver lacks)`)
 	for _, symbol := range symbols {
-		env := testenv.NewMachine(t, "mig", "without = "+symbol, "nvmlDeviceGetCount_v2 = 2", "nvmlDeviceGetNvLinkState * 0 = 1").Env()
+		env := testenv.NewMachine(t, "mig", "without = "+symbol, "nvmlDeviceGetCount_v2 = 2",
+			"nvmlDeviceGetNvLinkState * 0 = 1").Env()
 		// A snapshot tries every table, and tells of each failure. Each must be the driver's own error.
 		result := try(command(t, env, "snapshot", filepath.Join(t.TempDir(), "machine.db")))
 		if strings.Contains(symbol, "Gpm") {
@@ -268,11 +287,13 @@ func TestNVIDIAsOwnStubs(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	for _, name := range []string{"libcuda.so", "libnvidia-ml.so"} {
-		testenv.Write(t, filepath.Join(dir, name+".1"), testenv.Read(t, filepath.Join(testenv.Toolkit(t), "lib", "stubs", name)))
+		testenv.Write(t, filepath.Join(dir, name+".1"),
+			testenv.Read(t, filepath.Join(testenv.Toolkit(t), "lib", "stubs", name)))
 	}
 	for _, name := range []string{"devices", "gpus"} {
 		result := try(command(t, []string{"LD_LIBRARY_PATH=" + dir}, "SELECT * FROM "+name))
-		if result.code != 3 || result.stdout != "" || !strings.Contains(result.stderr, "stub library") || !strings.Contains(result.stderr, dir) {
+		if result.code != 3 || result.stdout != "" || !strings.Contains(result.stderr, "stub library") ||
+			!strings.Contains(result.stderr, dir) {
 			t.Errorf("%+v", result)
 		}
 	}

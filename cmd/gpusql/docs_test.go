@@ -23,7 +23,8 @@ func TestDocs(t *testing.T) {
 	for _, page := range append(pages, testenv.Path("README.md")) {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			text, dir := testenv.Read(t, page), t.TempDir()
-			env := testenv.NewMachine(t, "node").Env("PATH="+bin+":"+os.Getenv("PATH"), "GPUSQL_FROM=demo", "PYTHONPATH="+testenv.Package(t))
+			env := testenv.NewMachine(t, "node").Env("PATH="+bin+":"+os.Getenv("PATH"), "GPUSQL_FROM=demo",
+				"PYTHONPATH="+testenv.Package(t))
 			run := func(program string, args ...string) string {
 				c := exec.Command(program, args...)
 				c.Env = env
@@ -107,7 +108,8 @@ func TestTablesExamples(t *testing.T) {
 		}
 	}
 	statements := strings.Count(headers.String(), ";\n")
-	if tables := strings.Count(gpusql(t, nil, "--demo", "SELECT DISTINCT table_name FROM gpu_catalog"), "\n"); statements < tables {
+	if tables := strings.Count(gpusql(t, nil, "--demo", "SELECT DISTINCT table_name FROM gpu_catalog"),
+		"\n"); statements < tables {
 		t.Errorf("only %d examples for %d tables", statements, tables)
 	}
 	gpusql(t, nil, "--demo", headers.String())

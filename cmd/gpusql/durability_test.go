@@ -78,7 +78,8 @@ func TestFullDiskLeavesTheFileWhole(t *testing.T) {
 	testenv.Must(t, err)
 	for _, args := range []string{"--demo snapshot " + file, "merge " + file + " " + input} {
 		// A limit on file size fails writes as a full disk does, and takes no privileges.
-		result := try(exec.Command("sh", "-c", fmt.Sprintf("ulimit -f %d; exec %s %s", info.Size()/512+64, testenv.Program(t, "gpusql"), args)))
+		result := try(exec.Command("sh", "-c",
+			fmt.Sprintf("ulimit -f %d; exec %s %s", info.Size()/512+64, testenv.Program(t, "gpusql"), args)))
 		if result.code != 1 || !strings.Contains(result.stderr, file) || checkWhole(t, file) != 1 {
 			t.Errorf("%s: %+v", args, result)
 		}
@@ -92,7 +93,8 @@ func TestRecordersAndAReaderShareAFile(t *testing.T) {
 	endless := start(t, command(t, nil, "--demo", "snapshot", file, "--every", "50ms"))
 	testenv.Eventually(t, "a snapshot", func() bool { return try(command(t, nil, "--from", file, "SELECT 1")).code == 0 })
 	testenv.Eventually(t, "both to record", func() bool {
-		return gpusql(t, nil, "--from", file, "SELECT count(*) FROM attributes") == "1184" && gpusql(t, nil, "--db", file, "SELECT count(*) > 12 FROM snapshots") == "1"
+		return gpusql(t, nil, "--from", file, "SELECT count(*) FROM attributes") == "1184" &&
+			gpusql(t, nil, "--db", file, "SELECT count(*) > 12 FROM snapshots") == "1"
 	})
 	testenv.Must(t, endless.Process.Signal(os.Interrupt))
 	if a, b := exitCode(counted), exitCode(endless); a != 0 || b != 0 || checkWhole(t, file) < 13 {

@@ -70,7 +70,9 @@ func TestAClaimEndsWithItsJob(t *testing.T) {
 		if free := gpusql(t, env, "run", "free-gpus"); strings.Contains(uuids, free) {
 			t.Errorf("%s is claimed, and passes for free", free)
 		}
-		for args, want := range map[string]int{"--gpus 2": 4, "--gpus 2 --wait 200ms": 5, "--gpus 4 --wait 1h": 4, "--min-free 100GiB": 4} {
+		for args, want := range map[string]int{
+			"--gpus 2": 4, "--gpus 2 --wait 200ms": 5, "--gpus 4 --wait 1h": 4, "--min-free 100GiB": 4,
+		} {
 			if got := try(command(t, env, strings.Fields("exec "+args+" echo ran")...)); got.code != want || got.stdout != "" {
 				t.Errorf("%s: %+v", args, got)
 			}
@@ -89,14 +91,16 @@ func TestWaitingJobsGoInTurn(t *testing.T) {
 	firstLine(t, holder)
 	var waiting []*exec.Cmd
 	for i := range 2 {
-		c := exec.Command("sh", "-c", fmt.Sprintf("exec %s exec --wait 5m sh -c 'echo %d >> %s' 2>&1", testenv.Program(t, "gpusql"), i, order))
+		c := exec.Command("sh", "-c",
+			fmt.Sprintf("exec %s exec --wait 5m sh -c 'echo %d >> %s' 2>&1", testenv.Program(t, "gpusql"), i, order))
 		c.Env, waiting = env, append(waiting, c)
 		if line := firstLine(t, c); !strings.Contains(line, "waiting up to 5m") {
 			t.Fatal(line)
 		}
 	}
 	testenv.Must(t, holder.Process.Signal(syscall.SIGTERM))
-	if a, b, c := exitCode(holder), exitCode(waiting[0]), exitCode(waiting[1]); a != 143 || b != 0 || c != 0 || testenv.Read(t, order) != "0\n1\n" {
+	if a, b, c := exitCode(holder), exitCode(waiting[0]), exitCode(waiting[1]); a != 143 || b != 0 || c != 0 ||
+		testenv.Read(t, order) != "0\n1\n" {
 		t.Errorf("exit codes %d, %d and %d, in the order %q", a, b, c, testenv.Read(t, order))
 	}
 }
@@ -127,7 +131,8 @@ echo "read $line after $interrupts."; exit 6`)
 	s.await("code 6.")
 
 	// Ctrl-C ends a loop too.
-	s.send(testenv.Need(t, "bash") + ` -c 'for i in 1 2; do ` + testenv.Program(t, "gpusql") + ` exec sh -c "echo round \$0.; exec sleep 600" $i; done'; ` + "\r")
+	s.send(testenv.Need(t, "bash") + ` -c 'for i in 1 2; do ` + testenv.Program(t,
+		"gpusql") + ` exec sh -c "echo round \$0.; exec sleep 600" $i; done'; ` + "\r")
 	s.await("round 1.")
 	s.send("\x03")
 	s.await("gpusql: ran for")

@@ -34,7 +34,9 @@ func python(t *testing.T, script string, args ...string) {
 func TestExtensionInPython(t *testing.T) {
 	t.Parallel()
 	t.Run("fork", func(t *testing.T) { python(t, "fork.py") })
-	for _, name := range []string{"restarts", "cycles", "threads", "processes", "faults", "interrupt", "half_read", "host_dies", "stored_views"} {
+	for _, name := range []string{
+		"restarts", "cycles", "threads", "processes", "faults", "interrupt", "half_read", "host_dies", "stored_views",
+	} {
 		t.Run(name, func(t *testing.T) { python(t, "lifecycle.py", name) })
 	}
 }
@@ -133,11 +135,13 @@ func TestExtensionUnderSanitizersWithABadWorker(t *testing.T) {
 `
 	session := func(worker string, rounds int) outcome {
 		c := exec.Command(testenv.Need(t, "sqlite3"))
-		c.Stdin = strings.NewReader(".load " + dir + "/libgpusql.so\n" + strings.Repeat(queries, rounds) + "SELECT 'alive';\n")
+		c.Stdin = strings.NewReader(".load " + dir + "/libgpusql.so\n" + strings.Repeat(queries,
+			rounds) + "SELECT 'alive';\n")
 		c.Env = []string{"LD_PRELOAD=" + asan, "GPUSQL_FROM=demo", "GPUSQL_DRIVER_TIMEOUT=5s",
 			"GPUSQL_WORKER=" + testenv.Write(t, dir+"/worker", "#!/bin/sh\nunset LD_PRELOAD\nexec "+worker+"\n")}
 		result := try(c)
-		if !strings.HasSuffix(result.stdout, "alive\n") || strings.Contains(result.stderr, "Sanitizer:") || strings.Contains(result.stderr, "runtime error:") {
+		if !strings.HasSuffix(result.stdout, "alive\n") || strings.Contains(result.stderr, "Sanitizer:") ||
+			strings.Contains(result.stderr, "runtime error:") {
 			t.Fatalf("%s:\n%s", worker, result.stderr[max(0, len(result.stderr)-3000):])
 		}
 		return result
@@ -145,8 +149,10 @@ func TestExtensionUnderSanitizersWithABadWorker(t *testing.T) {
 	if result := session(testenv.Program(t, "gpusql")+" worker", 3); !strings.Contains(result.stdout, "7|32\n") {
 		t.Errorf("with a sound worker: %+v", result)
 	}
-	bad := fmt.Sprint(testenv.Interpreter(t), " ", testenv.Path("testdata/python/bad_worker.py"), " ", testenv.Program(t, "gpusql"))
-	if result := session(bad+" 1", 60); !strings.Contains(result.stderr, "garbled reply") || !strings.Contains(result.stderr, "worker died") {
+	bad := fmt.Sprint(testenv.Interpreter(t), " ", testenv.Path("testdata/python/bad_worker.py"), " ",
+		testenv.Program(t, "gpusql"))
+	if result := session(bad+" 1", 60); !strings.Contains(result.stderr, "garbled reply") ||
+		!strings.Contains(result.stderr, "worker died") {
 		t.Errorf("no fault was noticed: %s", result.stderr)
 	}
 	for seed := range 30 {

@@ -15,7 +15,8 @@ func TestShellColoursWhatIsTyped(t *testing.T) {
 	t.Parallel()
 	s := openShell(t, 120, []string{"NO_COLOR="})
 	s.send("select 'from', 12 from gpus -- where")
-	s.await("\x1b[34mselect\x1b[0m \x1b[32m'from'\x1b[0m, \x1b[35m12\x1b[0m \x1b[34mfrom\x1b[0m \x1b[36mgpus\x1b[0m \x1b[2m-- where\x1b[0m")
+	s.await("\x1b[34mselect\x1b[0m \x1b[32m'from'\x1b[0m, \x1b[35m12\x1b[0m \x1b[34mfrom\x1b[0m \x1b[36mgpus\x1b[0m " +
+		"\x1b[2m-- where\x1b[0m")
 	s.enter("\x03", "^C")
 	s.send("SELECT 'a string of\r")
 	s.await("...> ")
@@ -97,7 +98,8 @@ func TestShellWatchFitsAndEndsByQ(t *testing.T) {
 	s := openShell(t, 80, nil)
 	s.send(".watch 20ms SELECT value FROM generate_series(1, 100)\r")
 	s.await("q stops")
-	if screen := s.await(clearRest); strings.Count(screen, "\n") != 23 || !strings.Contains(screen, "… and 83 more lines") {
+	if screen := s.await(clearRest); strings.Count(screen, "\n") != 23 ||
+		!strings.Contains(screen, "… and 83 more lines") {
 		t.Errorf("%q", screen)
 	}
 	if out := s.enter("q", ""); strings.Contains(out, "Interrupted") {
@@ -109,7 +111,8 @@ func TestShellWatchFitsAndEndsByQ(t *testing.T) {
 func TestUUIDsStayOnOneLine(t *testing.T) {
 	t.Parallel()
 	for _, columns := range []uint16{60, 80, 100} {
-		out := openShell(t, columns, nil).enter("SELECT gpu_uuid, name, vbios_version, pci_address, 'the' || 'end' FROM gpus LIMIT 1;\r", "theend")
+		out := openShell(t, columns,
+			nil).enter("SELECT gpu_uuid, name, vbios_version, pci_address, 'the' || 'end' FROM gpus LIMIT 1;\r", "theend")
 		if !regexp.MustCompile(`GPU-[-\da-f]{36}`).MatchString(out) {
 			t.Errorf("at %d columns:\n%s", columns, out)
 		}

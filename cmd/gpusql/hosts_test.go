@@ -27,7 +27,8 @@ func TestHostsThroughARealSSHServer(t *testing.T) {
 	t.Parallel()
 	newer := filepath.Join(t.TempDir(), "newer.db")
 	gpusql(t, nil, "--from", "demo:h200", "snapshot", newer)
-	gpusql(t, nil, "--db", newer, "ALTER TABLE gpus ADD COLUMN colour DEFAULT 'green'; CREATE TABLE gpu_moods (snapshot_id, mood)",
+	gpusql(t, nil, "--db", newer,
+		"ALTER TABLE gpus ADD COLUMN colour DEFAULT 'green'; CREATE TABLE gpu_moods (snapshot_id, mood)",
 		"INSERT INTO snapshot_tables VALUES (1, 'gpu_moods', NULL, NULL)")
 	m := testenv.NewMachine(t, "node")
 	env := testenv.ServeSSH(t, append(m.Variables(), "NEWER="+newer, "TESTDATA="+testenv.Path("testdata")), eachKindOfHost)
@@ -39,7 +40,8 @@ func TestHostsThroughARealSSHServer(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 	for _, want := range []string{
-		"down: ssh: connect to host", "hangs: no answer within 12s", "lacks: gpusql is not on the PATH", "rubbish: it sent no snapshot",
+		"down: ssh: connect to host", "hangs: no answer within 12s", "lacks: gpusql is not on the PATH",
+		"rubbish: it sent no snapshot",
 		"damaged: its snapshot cannot be read", "floods: it sent more than the limit", "first: its gpusql is release 0.1",
 		"older: gpus could not be read in full: gpusql 0.1.0 has no column fabric_state",
 		"stranger: Host key verification failed", "8 of 12 hosts gave no answer",

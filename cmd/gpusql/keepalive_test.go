@@ -174,7 +174,8 @@ func TestKeptWorkerIsClosedToOthers(t *testing.T) {
 	testenv.Must(t, os.Chmod(k.folder, 0o755))
 	defer os.Chmod(k.folder, 0o700) //nolint:errcheck // for the clean-up
 	testenv.Must(t, os.Chmod(sockets[0], 0o666))
-	stranger := exec.Command(testenv.Interpreter(t), "-c", "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); print(s.recv(9))", sockets[0])
+	stranger := exec.Command(testenv.Interpreter(t), "-c",
+		"import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); print(s.recv(9))", sockets[0])
 	stranger.SysProcAttr, stranger.Dir = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}, "/"
 	if got := testenv.Output(t, stranger); got != "b''\n" {
 		t.Errorf("another user was told %s", got)

@@ -59,7 +59,8 @@ func TestAPausedReaderLeavesNoGapInASeries(t *testing.T) {
 	resume()
 	// The warning comes after two seconds, so most beats are from before it.
 	query := "SELECT count(*), sum(taken_at < :released) > 5 FROM snapshots WHERE snapshot_id > 1"
-	if code, got := exitCode(c), gpusql(t, nil, "--db", file, "--param", "released="+released, query); code != 0 || got != "10|1" {
+	if code, got := exitCode(c), gpusql(t, nil, "--db", file, "--param", "released="+released, query); code != 0 ||
+		got != "10|1" {
 		t.Errorf("exit code %d, and %s", code, got)
 	}
 }
@@ -105,7 +106,8 @@ func TestAMergeGivesUpOnAPausedReader(t *testing.T) {
 	file, err := machine.CreateSnapshots(t.Context(), out)
 	testenv.Must(t, err)
 	defer file.Close()
-	if _, err := mergeOne(t.Context(), file, in, 300*time.Millisecond); !errors.Is(err, machine.ErrLocked) || checkWhole(t, out) != 1 {
+	if _, err := mergeOne(t.Context(), file, in, 300*time.Millisecond); !errors.Is(err, machine.ErrLocked) ||
+		checkWhole(t, out) != 1 {
 		t.Error(err)
 	}
 }
@@ -128,7 +130,8 @@ func TestAReaderWithoutWriteAccessIsToldOfTheJournal(t *testing.T) {
 		if os.Geteuid() == 0 {
 			c.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 		}
-		if got := try(c); got.code != 1 || !strings.Contains(got.stderr, fmt.Sprintf("left %s-journal", file)) || strings.Contains(got.stderr, "write") {
+		if got := try(c); got.code != 1 || !strings.Contains(got.stderr, fmt.Sprintf("left %s-journal", file)) ||
+			strings.Contains(got.stderr, "write") {
 			t.Errorf("%s: %+v", flag, got)
 		}
 	}

@@ -54,7 +54,8 @@ func (g machineCheck) run(wanted int) (failures [][]table.Value, err error) {
 	}
 	usable := slices.DeleteFunc(gpus, func(gpu machine.Row) bool { return gpu.Get("status").String() == "forbidden" })
 	if wanted >= 0 && len(usable) != wanted {
-		failures = append(failures, machineFailure("gpu_count", "the driver shows %s, and not %d", plural(len(usable), "GPU"), wanted))
+		failures = append(failures,
+			machineFailure("gpu_count", "the driver shows %s, and not %d", plural(len(usable), "GPU"), wanted))
 	}
 	if failures != nil {
 		return failures, nil
@@ -110,7 +111,8 @@ func (g machineCheck) checkCUDA(gpus []machine.Row) ([][]table.Value, error) {
 		"CUDA sees %d of NVML's %d GPUs, and nothing hides any: see gpusql run index-map", len(devices), len(gpus))}, nil
 }
 
-// countListed returns how many of a machine's GPUs a cuda_restriction leaves, or 0 unless it is a plain list of their numbers.
+// countListed returns how many of a machine's GPUs a cuda_restriction leaves, or 0 unless it is a plain list of their
+// numbers.
 func countListed(restriction string, gpus int) int {
 	list, _ := strings.CutPrefix(restriction, "CUDA_VISIBLE_DEVICES=")
 	seen := map[int]bool{}

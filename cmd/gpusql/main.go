@@ -22,7 +22,8 @@ func main() {
 
 // mayNeedSubcommands holds for a bare word, and for a request for help.
 func mayNeedSubcommands(arg string) bool {
-	return strings.HasPrefix(arg, "-h") || strings.HasPrefix(arg, "--help") || !strings.HasPrefix(arg, "-") && !strings.Contains(arg, " ")
+	bare := !strings.HasPrefix(arg, "-") && !strings.Contains(arg, " ")
+	return bare || strings.HasPrefix(arg, "-h") || strings.HasPrefix(arg, "--help")
 }
 
 // protectCommentedSQL keeps SQL that opens with a comment from being taken for a flag.

@@ -62,7 +62,8 @@ func merge(ctx context.Context, file *machine.Output, out string, inputs []strin
 		}
 	}
 	if refused > 0 {
-		return fmt.Errorf("%d of %s could not be merged, and %s added to %s", refused, plural(len(inputs), "file"), plural(total, "snapshot"), out)
+		return fmt.Errorf("%d of %s could not be merged, and %s added to %s", refused, plural(len(inputs), "file"),
+			plural(total, "snapshot"), out)
 	}
 	return nil
 }

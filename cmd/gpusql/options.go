@@ -39,13 +39,15 @@ func (o *options) addMachineFlags(c *cobra.Command) {
 
 func (o *options) addOutputFlags(c *cobra.Command) {
 	f := c.Flags()
-	f.StringVar(&o.format, "format", "", "`FORMAT` is one of "+strings.Join(render.Formats(), ", ")+" (default: table on a terminal, else list)")
+	f.StringVar(&o.format, "format", "",
+		"`FORMAT` is one of "+strings.Join(render.Formats(), ", ")+" (default: table on a terminal, else list)")
 	f.BoolVar(&o.json, "json", false, "write an array of objects (--format json)")
 	f.BoolVar(&o.csv, "csv", false, "write CSV (--format csv)")
 	f.BoolVar(&o.header, "header", false, "write column names, even in the list format")
 	f.BoolVar(&o.noHeader, "no-header", false, "write no column names")
 	f.BoolVar(&o.shell.Render.Raw, "raw", false, "in CSV and TSV, do not guard text that a spreadsheet would run")
-	_ = c.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(render.Formats(), cobra.ShellCompDirectiveNoFileComp))
+	_ = c.RegisterFlagCompletionFunc("format",
+		cobra.FixedCompletions(render.Formats(), cobra.ShellCompDirectiveNoFileComp))
 }
 
 // addQueryFlags adds all that running SQL needs.
@@ -117,7 +119,8 @@ func (o *options) withShell(c *cobra.Command, sql string, work func(*shell.Shell
 	}
 	err = work(s)
 	closeErr := s.Close()
-	if exit.Of(closeErr) == exit.Driver && exit.Of(err) == exit.Found { // hosts that gave no answer outrank what the others told
+	if exit.Of(closeErr) == exit.Driver && exit.Of(err) == exit.Found {
+		// hosts that gave no answer outrank what the others told
 		return exit.Driver.Errorf("%v, and %w", err.Error(), closeErr)
 	}
 	return errors.Join(err, closeErr)
@@ -127,7 +130,9 @@ func (o *options) withShell(c *cobra.Command, sql string, work func(*shell.Shell
 // only time: a worker loads no driver until it is asked.
 func needsMachine(tables table.Schema, sql string) bool {
 	sql = strings.ToLower(sql)
-	return slices.ContainsFunc(tables.Tables, func(t table.Table) bool { return !t.Constant && strings.Contains(sql, t.Name) })
+	return slices.ContainsFunc(tables.Tables, func(t table.Table) bool {
+		return !t.Constant && strings.Contains(sql, t.Name)
+	})
 }
 
 // repeat runs work once, or under --watch again and again, until Ctrl-C.
@@ -159,7 +164,8 @@ func (o *options) show(columns []string, rows [][]table.Value) error {
 func warnOfTextNumbers(params shell.Params) {
 	for name, value := range params {
 		if _, err := strconv.ParseFloat(value.String(), 64); err == nil && value.Type() == table.Text {
-			cli.Warn("gpusql: :%s is the text '%s', as that number would print differently; to compare it with a number, write CAST(:%[1]s AS REAL)", name, value)
+			cli.Warn("gpusql: :%s is the text '%s', as that number would print differently; "+
+				"to compare it with a number, write CAST(:%[1]s AS REAL)", name, value)
 		}
 	}
 }

@@ -30,7 +30,8 @@ import (
 // helperIdle is how long the helper waits for another query. It is that of its worker, which holds the GPU open.
 const helperIdle = 10 * time.Second
 
-// newPython is the other end of the Python package, which is released with it. Each request and each reply is a line of JSON.
+// newPython is the other end of the Python package, which is released with it.
+// Each request and each reply is a line of JSON.
 func newPython() *cobra.Command {
 	c := &cobra.Command{Use: "python", Hidden: true}
 	c.AddCommand(

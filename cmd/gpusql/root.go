@@ -43,11 +43,13 @@ out of time; 130 interrupted.`,
 	o.addQueryFlags(root)
 	o.addWatchFlag(root)
 	o.hosts.add(root.Flags())
-	root.Flags().StringArrayVarP(&files, "file", "f", nil, "run the script in `FILE` (- is standard input), before any SQL arguments")
+	root.Flags().StringArrayVarP(&files, "file", "f", nil,
+		"run the script in `FILE` (- is standard input), before any SQL arguments")
 	// Building the subcommands takes 5% of a quick query, and plain SQL needs none.
 	root.CompletionOptions.DisableDefaultCmd = plainSQL
 	if !plainSQL {
-		root.AddCommand(newTop(), newRun(), newCheck(), newWait(), newExec(), newSnapshot(), newMerge(), newDiff(), newWorker(), newPython())
+		root.AddCommand(newTop(), newRun(), newCheck(), newWait(), newExec(), newSnapshot(), newMerge(), newDiff(),
+			newWorker(), newPython())
 	}
 	return root
 }

@@ -54,7 +54,8 @@ func newRun() *cobra.Command {
 	o.addQueryFlags(c)
 	o.addWatchFlag(c)
 	o.hosts.add(c.Flags())
-	c.Flags().BoolVar(&show, "show", false, "print the query instead, as one statement that also runs in the extension and in Go")
+	c.Flags().BoolVar(&show, "show", false,
+		"print the query instead, as one statement that also runs in the extension and in Go")
 	usualHelp := c.HelpFunc()
 	c.SetHelpFunc(func(c *cobra.Command, args []string) {
 		if q, err := shell.FindQuery(c.Flags().Arg(0), nil); err == nil {

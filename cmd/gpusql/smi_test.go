@@ -39,10 +39,11 @@ func TestEveryFieldOfNvidiaSMIHasItsSQL(t *testing.T) {
 func TestNvidiaSMIsQueriesKeepTheirMeaning(t *testing.T) {
 	t.Parallel()
 	for flags, want := range map[string]string{
-		"--query-gpu=index,memory.total --format=csv,noheader,nounits -i 2,3":                                                  "2,81559\n3,81559\n",
-		"--query-gpu=index --format=csv,noheader -i 0,00000000:2A:00.0,0000000000102,GPU-A3000000-0000-4000-8000-000000000003": "0\n1\n2\n3\n",
-		"--format csv --query-gpu name --id=0":                                                                                 "name\nNVIDIA H100 80GB HBM3\n",
-		"--query-compute-apps=pid,used_memory --format=csv,noheader -i 5":                                                      "52977,9830\n53410,2150\n",
+		"--query-gpu=index,memory.total --format=csv,noheader,nounits -i 2,3": "2,81559\n3,81559\n",
+		"--query-gpu=index --format=csv,noheader -i " +
+			"0,00000000:2A:00.0,0000000000102,GPU-A3000000-0000-4000-8000-000000000003": "0\n1\n2\n3\n",
+		"--format csv --query-gpu name --id=0":                            "name\nNVIDIA H100 80GB HBM3\n",
+		"--query-compute-apps=pid,used_memory --format=csv,noheader -i 5": "52977,9830\n53410,2150\n",
 	} {
 		if got := strings.ReplaceAll(suggested(t, strings.Fields(flags)...), "\r", ""); got != want {
 			t.Errorf("%s gives %q, and not %q", flags, got, want)

@@ -83,7 +83,8 @@ If FILE is -, a new file is written to standard output.`,
 	c.Flags().Var(&r.every, "every", "record a series at this interval, until Ctrl-C or --count")
 	c.Flags().IntVar(&r.count, "count", 0, "with --every, stop after `N` snapshots")
 	c.Flags().Var(&r.keep, "keep", "delete each recorded host's snapshots that are older than this, such as 7d")
-	c.Flags().StringSliceVar(&r.tables, "tables", nil, "record only these `TABLES`, with commas between (default: all but gpu_activity)")
+	c.Flags().StringSliceVar(&r.tables, "tables", nil,
+		"record only these `TABLES`, with commas between (default: all but gpu_activity)")
 	c.Flags().BoolVar(&r.commands, "commands", false, "record processes' command lines too, which may hold secrets")
 	return c
 }
@@ -100,7 +101,8 @@ func (r *recorder) chooseTables(schema table.Schema) ([]table.Table, error) {
 	for i, given := range r.tables {
 		r.tables[i] = strings.ToLower(strings.TrimSpace(given))
 		if !slices.Contains(names, r.tables[i]) {
-			return nil, exit.Usage.Errorf("--tables: %q is not a table that can be recorded%s", given, suggest.Hint(given, names))
+			return nil, exit.Usage.Errorf("--tables: %q is not a table that can be recorded%s", given,
+				suggest.Hint(given, names))
 		}
 	}
 	return slices.DeleteFunc(all, func(t table.Table) bool { return !slices.Contains(r.tables, t.Name) }), nil

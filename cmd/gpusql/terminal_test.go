@@ -102,7 +102,8 @@ func TestShellHistoryKeepsWholeStatements(t *testing.T) {
 	if exitCode(s.process) != 0 {
 		t.Error("Ctrl-D is a failure")
 	}
-	if info, err := os.Stat(filepath.Join(strings.TrimPrefix(state[0], "XDG_STATE_HOME="), "gpusql", "history")); err != nil || info.Mode().Perm() != 0o600 {
+	if info, err := os.Stat(filepath.Join(strings.TrimPrefix(state[0], "XDG_STATE_HOME="), "gpusql",
+		"history")); err != nil || info.Mode().Perm() != 0o600 {
 		t.Fatal(info, err)
 	}
 	s = openShell(t, 80, state)
@@ -115,10 +116,13 @@ func TestShellCompletes(t *testing.T) {
 	s := openShell(t, 200, nil)
 	s.enter("CREATE TABLE experiments (learning_rate); SELECT 'ma' || 'de';\r", "made")
 	for typed, want := range map[string]string{
-		"SEL": "SELECT", "select 1 from gpus wher": "gpus where", ".desc": ".describe", ".mode mark": "markdown", ".run cuda-": "cuda-archs",
+		"SEL": "SELECT", "select 1 from gpus wher": "gpus where", ".desc": ".describe", ".mode mark": "markdown",
+		".run cuda-":            "cuda-archs",
 		"SELECT * FROM gpu_met": "gpu_metrics", "SELECT * FROM exp": "experiments", "SELECT format_b": "format_bytes(",
-		"SELECT 1 FROM experiments AS e, gpus WHERE e.": "e.learning_rate", "SELECT 1 FROM gpus g JOIN gpu_metrics m ON m.power_w": "m.power_watts",
-		"SELECT m.temperature_c FROM gpu_metrics m" + strings.Repeat("\x02", 19): "m.temperature_celsius FROM", "SELECT gpu_attribute(0, 'warp": "'warp_size",
+		"SELECT 1 FROM experiments AS e, gpus WHERE e.":                          "e.learning_rate",
+		"SELECT 1 FROM gpus g JOIN gpu_metrics m ON m.power_w":                   "m.power_watts",
+		"SELECT m.temperature_c FROM gpu_metrics m" + strings.Repeat("\x02", 19): "m.temperature_celsius FROM",
+		"SELECT gpu_attribute(0, 'warp":                                          "'warp_size",
 	} {
 		s.send(typed + "#")
 		s.await("#")
@@ -199,7 +203,8 @@ func TestTablesFitTheTerminal(t *testing.T) {
 		t.Errorf("no colour: %q", out)
 	}
 	for _, format := range render.Formats() {
-		if out := show(80, nil, "--format", format, "SELECT char(27, 155, 7) AS \"\x1b\", x'1b'"); strings.ContainsAny(out, "\x1b\u009b\a") {
+		if out := show(80, nil, "--format", format, "SELECT char(27, 155, 7) AS \"\x1b\", x'1b'"); strings.ContainsAny(out,
+			"\x1b\u009b\a") {
 			t.Errorf("%s: %q", format, out)
 		}
 	}

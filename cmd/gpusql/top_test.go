@@ -44,7 +44,9 @@ func (s *terminal) awaitScreen(patterns ...string) string {
 		lines := strings.Split(text, "\n")
 		rows, columns, err := pty.Getsize(s.pty)
 		testenv.Must(s.t, err)
-		misfit := len(lines) != rows || slices.ContainsFunc(lines, func(line string) bool { return render.Width(line) != columns })
+		misfit := len(lines) != rows || slices.ContainsFunc(lines, func(line string) bool {
+			return render.Width(line) != columns
+		})
 		missed := slices.IndexFunc(patterns, func(p string) bool { return !regexp.MustCompile("(?m)" + p).MatchString(text) })
 		switch {
 		case strings.ContainsAny(text, "\x1b\u009b\r\b\a"):
@@ -63,13 +65,17 @@ func (s *terminal) resize(columns, rows uint16) {
 
 func TestTopShowsEveryGPUAtEverySize(t *testing.T) {
 	t.Parallel()
-	many := []string{"include " + testenv.Path("testdata/machines/256.txt"), "nvmlDeviceGetCount_v2 = 72", "cuda_devices = 72"}
+	many := []string{
+		"include " + testenv.Path("testdata/machines/256.txt"), "nvmlDeviceGetCount_v2 = 72", "cuda_devices = 72",
+	}
 	for count, m := range map[int]*testenv.Machine{
 		1: testenv.NewMachine(t, "h100"), 8: testenv.NewMachine(t, "node"), 72: testenv.NewMachine(t, "eight", many...),
 	} {
 		t.Run(fmt.Sprint(count), func(t *testing.T) {
 			t.Parallel()
-			patterns := []string{"^gpusql top .* q quits$", map[bool]string{true: "41200|processes", false: "No process"}[count == 8]}
+			patterns := []string{
+				"^gpusql top .* q quits$", map[bool]string{true: "41200|processes", false: "No process"}[count == 8],
+			}
 			for gpu := range count {
 				patterns = append(patterns, fmt.Sprintf(`(^| )%d[ !].*[▁▂▃▄▅▆▇█]`, gpu))
 			}
@@ -110,7 +116,8 @@ func TestTopKeepsAProcessNameAsText(t *testing.T) {
 	sleeper := exec.Command("sleep", "60")
 	sleeper.Args[0] = "\x1b[2J\x1b[9;9H\r\n\u009b1A\b漢字"
 	start(t, sleeper)
-	m := testenv.NewMachine(t, "h100", fmt.Sprintf("nvmlDeviceGetComputeRunningProcesses 0 = %d:1048576", sleeper.Process.Pid))
+	m := testenv.NewMachine(t, "h100",
+		fmt.Sprintf("nvmlDeviceGetComputeRunningProcesses 0 = %d:1048576", sleeper.Process.Pid))
 	openTop(t, m.Env(), 120, 15).awaitScreen(regexp.QuoteMeta(`\x1b[2J\x1b[9;9H`) + ".*漢字 60")
 }
 
@@ -141,6 +148,7 @@ func TestTopReplaysASnapshotAndADemo(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "node.db")
 	gpusql(t, testenv.NewMachine(t, "node").Env(), "snapshot", file)
-	openTop(t, os.Environ(), 120, 30, "--from", file).awaitScreen(`\(snapshot\)  8 × H100 .* \d{4}-\d\d-\d\d \S+Z  q`, `^  7 H100 `, `gpu_activity`, `41200`)
+	openTop(t, os.Environ(), 120, 30, "--from", file).awaitScreen(`\(snapshot\)  8 × H100 .* \d{4}-\d\d-\d\d \S+Z  q`,
+		`^  7 H100 `, `gpu_activity`, `41200`)
 	openTop(t, os.Environ(), 80, 24, "--demo").awaitScreen(`\(simulated\)  8 × H100`, `^  0 .* tensor`, `train`)
 }

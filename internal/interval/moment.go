@@ -10,7 +10,8 @@ import (
 func ParseMoment(text string, now time.Time) (time.Time, error) {
 	spelt := strings.ToUpper(strings.TrimSpace(text))
 	var ago Duration
-	if strings.Trim(spelt, "0123456789.") != "" && ago.Set(strings.TrimSuffix(spelt, "AGO")) == nil { // a bare number may be a year, or a time of day
+	if strings.Trim(spelt, "0123456789.") != "" && ago.Set(strings.TrimSuffix(spelt, "AGO")) == nil {
+		// a bare number may be a year, or a time of day
 		return now.Add(-time.Duration(ago)), nil
 	}
 	for _, clock := range []string{"", "T15:04", "T15:04:05"} {

@@ -37,7 +37,9 @@ type grid struct {
 }
 
 func newGrid(out *bufio.Writer, columns []string, o *Options) *grid {
-	g := &grid{out: out, options: o, columns: columns, natural: make([]int, len(columns)), numeric: make([]bool, len(columns))}
+	g := &grid{
+		out: out, options: o, columns: columns, natural: make([]int, len(columns)), numeric: make([]bool, len(columns)),
+	}
 	for i, name := range columns {
 		if o.header() {
 			g.natural[i] = Width(Printable(name))

@@ -49,7 +49,9 @@ type Panel struct {
 // NewPanel measures a result. Percentages are bars, as in a table with Bars.
 func NewPanel(columns []string, rows [][]table.Value, o Options) *Panel {
 	o.Terminal, o.Null = true, new("-")
-	p := &Panel{options: o, widths: make([]int, len(columns)), numeric: make([]bool, len(columns)), bars: make([]bool, len(columns))}
+	p := &Panel{
+		options: o, widths: make([]int, len(columns)), numeric: make([]bool, len(columns)), bars: make([]bool, len(columns)),
+	}
 	for _, row := range append([][]table.Value{asText(columns)}, rows...) {
 		cells := make([]string, len(row))
 		for i, v := range row {

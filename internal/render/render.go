@@ -31,7 +31,9 @@ const (
 
 // Formats lists the formats' names.
 func Formats() []string {
-	return []string{string(Table), string(List), string(Line), string(CSV), string(TSV), string(JSON), string(JSONL), string(Markdown)}
+	return []string{
+		string(Table), string(List), string(Line), string(CSV), string(TSV), string(JSON), string(JSONL), string(Markdown),
+	}
 }
 
 // ParseFormat accepts a format's name in any letter case, and sqlite3's names for it.
@@ -44,7 +46,8 @@ func ParseFormat(name string) (Format, error) {
 	case lower == "tabs":
 		return TSV, nil
 	default:
-		return "", fmt.Errorf("unknown format %q: there are %s%s", name, strings.Join(Formats(), ", "), suggest.Hint(name, Formats()))
+		return "", fmt.Errorf("unknown format %q: there are %s%s", name, strings.Join(Formats(), ", "),
+			suggest.Hint(name, Formats()))
 	}
 }
 

@@ -26,13 +26,15 @@ func write(t *testing.T, o Options, columns []string, rows ...[]table.Value) str
 
 func TestAnyRowIsSafeAndWhole(t *testing.T) {
 	value := rapid.OneOf(
-		rapid.Map(rapid.String(), table.TextValue), rapid.Map(rapid.StringMatching(`[a-c ,漢]{0,200}`), table.TextValue), rapid.Map(rapid.String(), table.BlobValue),
+		rapid.Map(rapid.String(), table.TextValue), rapid.Map(rapid.StringMatching(`[a-c ,漢]{0,200}`), table.TextValue),
+		rapid.Map(rapid.String(), table.BlobValue),
 		rapid.Map(rapid.Int64(), table.IntValue), rapid.Map(rapid.Float64(), table.RealValue), rapid.Just(table.Value{}),
 	)
 	for seed := range 500 {
 		row, columns := rapid.SliceOfN(value, 4, 4).Example(seed), []string{"a", "a", "a_2", "\x1b"}
 		var parsed []map[string]json.RawMessage
-		if out := write(t, Options{Format: JSON}, columns, row); json.Unmarshal([]byte(out), &parsed) != nil || len(parsed[0]) != 4 {
+		if out := write(t, Options{Format: JSON}, columns, row); json.Unmarshal([]byte(out), &parsed) != nil ||
+			len(parsed[0]) != 4 {
 			t.Fatalf("seed %d: %s", seed, out)
 		}
 		for _, format := range Formats() {
@@ -44,7 +46,8 @@ func TestAnyRowIsSafeAndWhole(t *testing.T) {
 			}
 		}
 		text := Printable(row[0].String())
-		if wrapped := strings.Join(Wrap(text, 7), ""); strings.ReplaceAll(wrapped, " ", "") != strings.ReplaceAll(text, " ", "") {
+		if wrapped := strings.Join(Wrap(text, 7), ""); strings.ReplaceAll(wrapped, " ",
+			"") != strings.ReplaceAll(text, " ", "") {
 			t.Fatalf("seed %d: %q wraps to %q", seed, text, wrapped)
 		}
 	}
@@ -55,7 +58,8 @@ func TestALaterPageMayWiden(t *testing.T) {
 	for i := range rows {
 		rows[i] = []table.Value{table.IntValue(int64(i))}
 	}
-	if out := write(t, Options{Format: Table}, []string{"n"}, rows...); !strings.Contains(out, "│ 999 │\n└─────┘\n┌──────┐\n│    n │\n├──────┤\n│ 1000 │") {
+	if out := write(t, Options{Format: Table}, []string{"n"}, rows...); !strings.Contains(out,
+		"│ 999 │\n└─────┘\n┌──────┐\n│    n │\n├──────┤\n│ 1000 │") {
 		t.Error(out[len(out)-300:])
 	}
 }

@@ -100,7 +100,8 @@ func Message(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, strings.Join(lines, "\n"))
 }
 
-// uuidWidth returns the cells that text needs so that no GPU's UUID in it is split, which would spoil it for copying. It is 0 if there is none.
+// uuidWidth returns the cells that text needs so that no GPU's UUID in it is split, which would spoil it for copying.
+// It is 0 if there is none.
 func uuidWidth(text string) int {
 	const length = len("GPU-00000000-0000-0000-0000-000000000000")
 	if len(text) < length || !strings.Contains(text, "GPU-") && !strings.Contains(text, "MIG-") {

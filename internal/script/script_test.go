@@ -46,7 +46,9 @@ func TestSplit(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	for text, want := range map[string]string{"\xff\xfea\x00": "UTF-16", "a\x00": "UTF-16", "'" + strings.Repeat(";", MaxStatement): "16 MiB"} {
+	for text, want := range map[string]string{
+		"\xff\xfea\x00": "UTF-16", "a\x00": "UTF-16", "'" + strings.Repeat(";", MaxStatement): "16 MiB",
+	} {
 		if _, err := split(text, 1<<16); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.10q: %v", text, err)
 		}
@@ -62,7 +64,8 @@ func FuzzSplit(f *testing.F) {
 	for text := range cases {
 		f.Add(text, 1)
 	}
-	f.Add("EXPLAIN QUERY PLAN CREATE TRIGGER a AFTER INSERT ON t BEGIN SELECT ';'; END; SELECT 1 /* ; */;SELECT [;]--\n;", 3)
+	f.Add("EXPLAIN QUERY PLAN CREATE TRIGGER a AFTER INSERT ON t BEGIN SELECT ';'; END; SELECT 1 /* ; */;SELECT [;]--\n;",
+		3)
 	conn, err := sqlite.Open("", false)
 	if err == nil {
 		_, err = conn.Query(f.Context(), "CREATE TABLE t (x)")

@@ -11,7 +11,8 @@ import (
 	"github.com/gpusql/gpusql/internal/suggest"
 )
 
-// Each line has a field's names, its table and column, and SQL that gives it in nvidia-smi's unit, with % for the column.
+// Each line has a field's names, its table and column, and SQL that gives it in nvidia-smi's unit, with % for the
+// column.
 //
 //go:embed fields.tsv
 var fieldFile string
@@ -121,5 +122,6 @@ func unknown(name string) error {
 	for _, f := range Fields() {
 		names = append(names, f.Names...)
 	}
-	return fmt.Errorf("there is no column for the field %.60q%s (.find searches the columns)", name, suggest.Hint(name, names))
+	return fmt.Errorf("there is no column for the field %.60q%s (.find searches the columns)", name,
+		suggest.Hint(name, names))
 }

@@ -39,7 +39,9 @@ func Diff(schema table.Schema, before, after *Snapshot) (changes []Change, skipp
 		case inBefore != inAfter:
 			skipped = append(skipped, t.Name)
 		case was.Failure != now.Failure:
-			d.changes = append(d.changes, Change{"changed", t.Name, table.Value{}, table.TextValue("error"), textOrNull(was.Failure), textOrNull(now.Failure)})
+			d.changes = append(d.changes, Change{
+				"changed", t.Name, table.Value{}, table.TextValue("error"), textOrNull(was.Failure), textOrNull(now.Failure),
+			})
 		default:
 			known := len(t.Columns)
 			if before.Version != after.Version {
@@ -57,7 +59,9 @@ func Diff(schema table.Schema, before, after *Snapshot) (changes []Change, skipp
 // recordedColumns leaves out the last columns if they are all NULL, as those are
 // that a later release has added.
 func recordedColumns(r Recording, count int) int {
-	for count > 0 && !slices.ContainsFunc(r.Rows, func(row table.Row) bool { return row.Values[count-1].Type() != table.Null }) {
+	for count > 0 && !slices.ContainsFunc(r.Rows, func(row table.Row) bool {
+		return row.Values[count-1].Type() != table.Null
+	}) {
 		count--
 	}
 	return count
@@ -159,7 +163,9 @@ func (d *differ) compare(t table.Table, known int, before, after indexed) {
 		if was.Type() == table.Null && now.Type() == table.Null {
 			return false
 		}
-		change := Change{"changed", t.Name, textOrNull(p.uuid), table.TextValue(strings.TrimSpace(column + " unread")), was, now}
+		change := Change{
+			"changed", t.Name, textOrNull(p.uuid), table.TextValue(strings.TrimSpace(column + " unread")), was, now,
+		}
 		if !told[change] {
 			told[change] = true
 			d.changes = append(d.changes, change)

@@ -27,7 +27,9 @@ var ErrNotSnapshot = errors.New("not a gpusql snapshot file")
 
 // The two tables about the snapshots themselves. Like the rest, they also have a snapshot_id.
 var (
-	snapshotsTable = table.Table{Name: "snapshots", Columns: textColumns("snapshot_uuid", "host", "taken_at", "source", "gpusql_version")}
+	snapshotsTable = table.Table{
+		Name: "snapshots", Columns: textColumns("snapshot_uuid", "host", "taken_at", "source", "gpusql_version"),
+	}
 	// ContentsTable says which tables a snapshot recorded, which of them failed, and what the others lack.
 	ContentsTable = table.Table{Name: "snapshot_tables", Columns: textColumns("table_name", "error", gapsColumn)}
 )
@@ -125,7 +127,8 @@ func inspect(ctx context.Context, q querier, database string) (*layout, error) {
 	case id != wire.SnapshotApplicationID:
 		return nil, ErrNotSnapshot
 	case version > formatVersion:
-		return nil, fmt.Errorf("snapshot format %d is newer than this gpusql, which reads format %d: upgrade gpusql", version, formatVersion)
+		return nil, fmt.Errorf("snapshot format %d is newer than this gpusql, which reads format %d: upgrade gpusql", version,
+			formatVersion)
 	}
 	l.empty = false
 	err = each(ctx, q, func(row []table.Value) error {
@@ -192,8 +195,10 @@ func (l *layout) verify(ctx context.Context, q querier, t table.Table, condition
 		fmt.Fprintf(&cases, " THEN '%s'", c.Name)
 	}
 	return each(ctx, q, func(row []table.Value) error {
-		return fmt.Errorf("damaged snapshot file: %s.%s holds a value of the wrong type, or one over %d MiB", t.Name, row[0], maxValueBytes>>20)
-	}, fmt.Sprintf("SELECT CASE WHEN typeof(snapshot_id) <> 'integer' THEN 'snapshot_id'%s END AS _bad FROM %s.%s WHERE %s AND _bad IS NOT NULL LIMIT 1",
+		return fmt.Errorf("damaged snapshot file: %s.%s holds a value of the wrong type, or one over %d MiB", t.Name, row[0],
+			maxValueBytes>>20)
+	}, fmt.Sprintf("SELECT CASE WHEN typeof(snapshot_id) <> 'integer' THEN 'snapshot_id'%s END AS _bad "+
+		"FROM %s.%s WHERE %s AND _bad IS NOT NULL LIMIT 1",
 		cases.String(), l.database, t.Name, condition))
 }
 
@@ -209,14 +214,16 @@ func upgrade(ctx context.Context, q querier, tables []table.Table) error {
 	}
 	var script strings.Builder
 	if l.empty {
-		fmt.Fprintf(&script, "PRAGMA application_id = %d; PRAGMA user_version = %d; %s", wire.SnapshotApplicationID, formatVersion, createCore)
+		fmt.Fprintf(&script, "PRAGMA application_id = %d; PRAGMA user_version = %d; %s", wire.SnapshotApplicationID,
+			formatVersion, createCore)
 	} else {
 		tables = append(slices.Clone(tables), ContentsTable)
 	}
 	definition := func(c table.Column) string { return c.Name + " " + c.Type.String() }
 	for _, t := range tables {
 		if l.columns[t.Name] == nil {
-			fmt.Fprintf(&script, "CREATE TABLE %s (snapshot_id INTEGER NOT NULL, %s); CREATE INDEX %[1]s_by_snapshot ON %[1]s (snapshot_id);",
+			fmt.Fprintf(&script,
+				"CREATE TABLE %s (snapshot_id INTEGER NOT NULL, %s); CREATE INDEX %[1]s_by_snapshot ON %[1]s (snapshot_id);",
 				t.Name, list(stored(t), definition))
 			continue
 		}

@@ -45,7 +45,8 @@ func unsound(gpus table.Table, snapshots ...*Snapshot) map[string]bool {
 	uuids := map[string]bool{}
 	for _, s := range snapshots {
 		for _, row := range s.Tables[gpus.Name].Rows {
-			if uuid := row.Values[gpus.Index("gpu_uuid")]; row.Values[gpus.Index("status")].String() != "ok" && uuid.Type() == table.Text {
+			if uuid := row.Values[gpus.Index("gpu_uuid")]; row.Values[gpus.Index("status")].String() != "ok" &&
+				uuid.Type() == table.Text {
 				uuids[uuid.String()] = true
 			}
 		}

@@ -80,7 +80,8 @@ func (w *Writer) examineInput(ctx context.Context) (*layout, []table.Table, erro
 	err = w.conn.QueryRowContext(ctx, `SELECT
 		(SELECT count(DISTINCT snapshot_id) = count(*) AND count(DISTINCT snapshot_uuid) = count(*)
 			AND count(host || taken_at || source || gpusql_version) = count(*) FROM input.snapshots)
-		AND NOT EXISTS (SELECT 1 FROM input.snapshot_tables GROUP BY snapshot_id, table_name HAVING count(*) > 1)`).Scan(&sound)
+		AND NOT EXISTS (SELECT 1 FROM input.snapshot_tables
+			GROUP BY snapshot_id, table_name HAVING count(*) > 1)`).Scan(&sound)
 	if err == nil && !sound {
 		err = errors.New("damaged snapshot file: its list of snapshots has gaps or repeats")
 	}
@@ -101,7 +102,8 @@ func (w *Writer) copyInput(ctx context.Context, input *layout, tables []table.Ta
 		DELETE FROM temp.renumber;
 		INSERT INTO temp.renumber
 		SELECT snapshot_id, ? + row_number() OVER (ORDER BY snapshot_id)
-		FROM input.snapshots AS s WHERE NOT EXISTS (SELECT 1 FROM main.snapshots WHERE snapshot_uuid = +s.snapshot_uuid)`, last)
+		FROM input.snapshots AS s
+		WHERE NOT EXISTS (SELECT 1 FROM main.snapshots WHERE snapshot_uuid = +s.snapshot_uuid)`, last)
 	if err == nil {
 		err = w.conn.QueryRowContext(ctx, "SELECT count(*) FROM temp.renumber").Scan(&added)
 	}
@@ -112,7 +114,8 @@ func (w *Writer) copyInput(ctx context.Context, input *layout, tables []table.Ta
 		columns := stored(t)
 		// NOT INDEXED reads the table itself, in its order, as verify did.
 		_, err := w.conn.ExecContext(ctx, fmt.Sprintf(
-			"INSERT INTO main.%s (snapshot_id, %s) SELECT r.new, %s FROM input.%[1]s AS t NOT INDEXED CROSS JOIN temp.renumber AS r ON r.old = t.snapshot_id",
+			"INSERT INTO main.%s (snapshot_id, %s) SELECT r.new, %s "+
+				"FROM input.%[1]s AS t NOT INDEXED CROSS JOIN temp.renumber AS r ON r.old = t.snapshot_id",
 			t.Name, list(columns, columnName), input.selection(t, columns)))
 		if err != nil {
 			return 0, err

@@ -8,7 +8,8 @@ import (
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-// prune goes by the snapshot's own time and host, so that a host which has died keeps its last hours. A keep of 0 keeps all.
+// prune goes by the snapshot's own time and host, so that a host which has died keeps its last hours.
+// A keep of 0 keeps all.
 func (w *Writer) prune(ctx context.Context, newest *Snapshot, keep time.Duration) error {
 	if keep == 0 {
 		return nil

@@ -42,9 +42,12 @@ func NewReader(ctx context.Context, db *sql.DB, schema table.Schema) (*Reader, e
 
 func (r *Reader) entries(ctx context.Context, clauses string, args ...any) (entries []Entry, err error) {
 	err = each(ctx, r.db, func(v []table.Value) error {
-		entries = append(entries, Entry{v[0].Int(), v[1].String(), v[2].String(), v[3].String(), v[4].String(), v[5].String()})
+		entries = append(entries, Entry{
+			v[0].Int(), v[1].String(), v[2].String(), v[3].String(), v[4].String(), v[5].String(),
+		})
 		return nil
-	}, "SELECT +snapshot_id, +snapshot_uuid, +host, +taken_at, +source, +gpusql_version FROM main.snapshots "+clauses, args...)
+	}, "SELECT +snapshot_id, +snapshot_uuid, +host, +taken_at, +source, +gpusql_version FROM main.snapshots "+clauses,
+		args...)
 	return entries, err
 }
 
@@ -92,7 +95,8 @@ func (r *Reader) Find(ctx context.Context, p Pick) (Entry, error) {
 // Newest returns each host's newest snapshot that fits, by host.
 func (r *Reader) Newest(ctx context.Context, p Pick) ([]Entry, error) {
 	found, err := r.entries(ctx, `WHERE snapshot_id IN (SELECT snapshot_id FROM (
-		SELECT snapshot_id, max(taken_at || format('%020d', snapshot_id)) FROM main.snapshots `+picked+` GROUP BY host)) ORDER BY host`,
+		SELECT snapshot_id, max(taken_at || format('%020d', snapshot_id))
+		FROM main.snapshots `+picked+` GROUP BY host)) ORDER BY host`,
 		p.ID, p.Host, p.At)
 	if err == nil && found == nil {
 		err = p.nothing()
@@ -128,11 +132,14 @@ func (r *Reader) LoadSome(ctx context.Context, e Entry, wanted func(name string)
 	}
 	defer tx.Rollback() //nolint:errcheck // it only read
 	var present bool
-	err = tx.QueryRowContext(ctx, "SELECT count(*) > 0 FROM main.snapshots WHERE snapshot_id = ? AND snapshot_uuid = ?", e.ID, e.UUID).Scan(&present)
+	err = tx.QueryRowContext(ctx, "SELECT count(*) > 0 FROM main.snapshots WHERE snapshot_id = ? AND snapshot_uuid = ?",
+		e.ID, e.UUID).Scan(&present)
 	if err != nil || !present {
 		return nil, cmp.Or(err, ErrGone)
 	}
-	s := &Snapshot{UUID: e.UUID, Host: e.Host, TakenAt: e.TakenAt, Source: e.Source, Version: e.Version, Tables: map[string]Recording{}}
+	s := &Snapshot{
+		UUID: e.UUID, Host: e.Host, TakenAt: e.TakenAt, Source: e.Source, Version: e.Version, Tables: map[string]Recording{},
+	}
 	budget := maxSnapshotBytes
 	read := func(t table.Table, order string) (rows []table.Row, err error) {
 		condition := fmt.Sprintf("snapshot_id = %d", e.ID)

@@ -89,7 +89,7 @@ func Usual(schema table.Schema) []table.Table {
 }
 
 // find returns the table that has all of the traits.
-func find(schema table.Schema, traits table.TableTrait) table.Table {
+func find(schema table.Schema, traits table.TraitOfTable) table.Table {
 	return schema.Tables[slices.IndexFunc(schema.Tables, func(t table.Table) bool { return t.Traits&traits == traits })]
 }
 
@@ -141,5 +141,6 @@ func Take(ctx context.Context, source table.Source, tables []table.Table, secret
 // newUUID returns a version 7 UUID: these sort by time, which keeps their index compact.
 func newUUID() string {
 	now := time.Now().UnixMilli()
-	return fmt.Sprintf("%08x-%04x-7%03x-%04x-%012x", now>>16, now&0xffff, rand.N(1<<12), 0x8000|rand.N(1<<14), rand.N(1<<48))
+	return fmt.Sprintf("%08x-%04x-7%03x-%04x-%012x", now>>16, now&0xffff, rand.N(1<<12), 0x8000|rand.N(1<<14),
+		rand.N(1<<48))
 }

@@ -10,7 +10,8 @@ import (
 const sharedColumn = "utilization_percent"
 
 // OlderMeaning is the warning for a statement of which [Stmt.Older] is true.
-const OlderMeaning = sharedColumn + " is in both gpu_metrics and gpu_processes; it was taken for the GPU's, so name the table that you mean"
+const OlderMeaning = sharedColumn +
+	" is in both gpu_metrics and gpu_processes; it was taken for the GPU's, so name the table that you mean"
 
 // Prepare compiles the first statement of sql, and returns the rest. The statement is nil if there
 // is none. A join of gpu_metrics and gpu_processes that names utilization_percent without its table,
@@ -21,7 +22,8 @@ func (c *Conn) Prepare(sql string) (stmt *Stmt, rest string, err error) {
 	if at < 0 {
 		return stmt, rest, err
 	}
-	mentions := regexp.MustCompile(`(?i)\b((?:gpusql_)?gpu_metrics)\b(?:\s+(?:as\s+)?(\w+)|[^.]|$)`).FindAllStringSubmatch(sql, -1)
+	mentions := regexp.MustCompile(
+		`(?i)\b((?:gpusql_)?gpu_metrics)\b(?:\s+(?:as\s+)?(\w+)|[^.]|$)`).FindAllStringSubmatch(sql, -1)
 	if len(mentions) != 1 || !regexp.MustCompile(`(?i)gpu_processes`).MatchString(sql) {
 		return nil, "", err
 	}
@@ -41,7 +43,8 @@ func (c *Conn) Prepare(sql string) (stmt *Stmt, rest string, err error) {
 
 // ambiguousAt returns where sharedColumn stands without a table, if that is the error, or else -1.
 func ambiguousAt(err error) int {
-	if e, ok := errors.AsType[*Error](err); ok && e.Offset > 0 && strings.EqualFold(e.Message, "ambiguous column name: "+sharedColumn) {
+	if e, ok := errors.AsType[*Error](err); ok && e.Offset > 0 &&
+		strings.EqualFold(e.Message, "ambiguous column name: "+sharedColumn) {
 		return e.Offset
 	}
 	return -1

@@ -4,11 +4,13 @@ package sqlite
 #include "wire.h"
 
 static int bind_text(sqlite3_stmt *statement, int i, _GoString_ text) {
-  return sqlite3_bind_text(statement, i, _GoStringLen(text) ? _GoStringPtr(text) : "", (int)_GoStringLen(text), SQLITE_TRANSIENT);
+  return sqlite3_bind_text(statement, i, _GoStringLen(text) ? _GoStringPtr(text) : "",
+                           (int)_GoStringLen(text), SQLITE_TRANSIENT);
 }
 
 static int bind_blob(sqlite3_stmt *statement, int i, _GoString_ bytes) {
-  return sqlite3_bind_blob(statement, i, _GoStringLen(bytes) ? _GoStringPtr(bytes) : "", (int)_GoStringLen(bytes), SQLITE_TRANSIENT);
+  return sqlite3_bind_blob(statement, i, _GoStringLen(bytes) ? _GoStringPtr(bytes) : "",
+                           (int)_GoStringLen(bytes), SQLITE_TRANSIENT);
 }
 */
 import "C"

@@ -26,7 +26,8 @@ func libraries(t testing.TB, without []string, stub bool) string {
 	objects := folder(t, "objects", func(dir string) {
 		headers := filepath.Join(ModuleDir(t, "github.com/NVIDIA/go-nvml"), "pkg", "nvml")
 		compile := func(source, name string, flags ...string) {
-			CC(t, append(flags, "-c", "-O1", "-fPIC", "-fvisibility=hidden", "-D_GNU_SOURCE", "-isystem", headers, source, "-o", filepath.Join(dir, name+".o"))...)
+			CC(t, append(flags, "-c", "-O1", "-fPIC", "-fvisibility=hidden", "-D_GNU_SOURCE", "-isystem", headers, source, "-o",
+				filepath.Join(dir, name+".o"))...)
 		}
 		for _, source := range sources(t, "testdata/driver/*") {
 			compile(source, strings.TrimSuffix(filepath.Base(source), ".c"))
@@ -36,8 +37,11 @@ func libraries(t testing.TB, without []string, stub bool) string {
 	name := fnv.New32()
 	fmt.Fprint(name, without, stub)
 	return folder(t, fmt.Sprint("driver-", name.Sum32()), func(dir string) {
-		script := Write(t, filepath.Join(dir, "symbols"), "{ local: none; "+strings.Join(append(slices.Clone(without), ""), "; ")+"};")
-		for library, object := range map[string]string{cudaLibrary: "cuda.o", nvmlLibrary: map[bool]string{false: "nvml.o", true: "stub.o"}[stub]} {
+		script := Write(t, filepath.Join(dir, "symbols"),
+			"{ local: none; "+strings.Join(append(slices.Clone(without), ""), "; ")+"};")
+		for library, object := range map[string]string{
+			cudaLibrary: "cuda.o", nvmlLibrary: map[bool]string{false: "nvml.o", true: "stub.o"}[stub],
+		} {
 			if slices.Contains(without, library) {
 				Write(t, filepath.Join(dir, library), "") // unloadable, which also hides a real one
 				continue
@@ -52,7 +56,8 @@ func libraries(t testing.TB, without []string, stub bool) string {
 func Symbols(t testing.TB) []string {
 	t.Helper()
 	dir := libraries(t, nil, false)
-	found := regexp.MustCompile(`\x00((?:cu|nvml)[A-Z]\w+)`).FindAllStringSubmatch(Read(t, filepath.Join(dir, cudaLibrary))+Read(t, filepath.Join(dir, nvmlLibrary)), -1)
+	both := Read(t, filepath.Join(dir, cudaLibrary)) + Read(t, filepath.Join(dir, nvmlLibrary))
+	found := regexp.MustCompile(`\x00((?:cu|nvml)[A-Z]\w+)`).FindAllStringSubmatch(both, -1)
 	var symbols []string
 	for _, match := range found {
 		symbols = append(symbols, match[1])
@@ -117,7 +122,8 @@ func Play(t testing.TB, name string, rules ...string) *Machine {
 // Become changes the machine under whoever has it open. Its libraries stay as they are.
 func (m *Machine) Become(name string, rules ...string) {
 	m.t.Helper()
-	text := fmt.Sprintf("# %d\ninclude %s\n%s\n", plays.Add(1), Path("testdata/machines/"+name+".txt"), strings.Join(rules, "\n"))
+	text := fmt.Sprintf("# %d\ninclude %s\n%s\n", plays.Add(1), Path("testdata/machines/"+name+".txt"),
+		strings.Join(rules, "\n"))
 	Must(m.t, os.Rename(Write(m.t, filepath.Join(m.dir, "next"), text), filepath.Join(m.dir, "machine")))
 	if m.inProcess {
 		awaitHungCalls(m.t)

@@ -56,7 +56,8 @@ func (h Host) GPU(path, driver, uuid string) {
 		Must(h.t, os.Symlink("../../bus/pci/drivers/"+driver, h.Root+"/sys/devices/pci0000:00/"+path+"/driver"))
 	}
 	if uuid != "" {
-		Write(h.t, h.Root+"/proc/driver/nvidia/gpus/"+filepath.Base(path)+"/information", "Model: \t\t A GPU\nGPU UUID: \t "+uuid+"\n")
+		Write(h.t, h.Root+"/proc/driver/nvidia/gpus/"+filepath.Base(path)+"/information",
+			"Model: \t\t A GPU\nGPU UUID: \t "+uuid+"\n")
 	}
 }
 

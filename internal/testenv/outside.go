@@ -54,7 +54,8 @@ func Workers(variable string) (pids []int) {
 		}
 		var pid int
 		environment, _ := os.ReadFile(folder + "/environ")
-		if _, err := fmt.Sscanf(folder, "/proc/%d", &pid); err == nil && strings.Contains(string(environment), variable+"\x00") {
+		if _, err := fmt.Sscanf(folder, "/proc/%d", &pid); err == nil &&
+			strings.Contains(string(environment), variable+"\x00") {
 			pids = append(pids, pid)
 		}
 	}

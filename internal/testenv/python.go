@@ -31,7 +31,8 @@ func Interpreter(t testing.TB) string {
 func InterpreterWithClients(t testing.TB) string {
 	t.Helper()
 	python := PytestsInterpreter(t)
-	if exec.Command(python, "-c", "from importlib.util import find_spec as f; assert f('pandas') and f('sqlalchemy')").Run() != nil {
+	if exec.Command(python, "-c",
+		"from importlib.util import find_spec as f; assert f('pandas') and f('sqlalchemy')").Run() != nil {
 		Missing(t, "pandas or SQLAlchemy")
 	}
 	return python

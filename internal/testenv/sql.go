@@ -85,15 +85,20 @@ func Copies() (statements []string) {
 // GenerateQuery draws a query with @ before each table's name.
 func GenerateQuery(t *rapid.T) string {
 	pick := func(choices ...string) string { return rapid.SampledFrom(choices).Draw(t, "") }
-	tables := map[string]string{"a": pick("attributes", "devices", "properties", "peers", "gpus"), "b": pick("devices", "properties", "peers", "gpus")}
+	tables := map[string]string{
+		"a": pick("attributes", "devices", "properties", "peers", "gpus"),
+		"b": pick("devices", "properties", "peers", "gpus"),
+	}
 	aliases := []string{"a"}
 	column := func() string {
 		alias := pick(aliases...)
 		return alias + "." + pick(keyColumns[tables[alias]]...)
 	}
 	value := func() string {
-		return pick("0", "1", "2", "10", "-1", "99", "NULL", "'0'", "'1'", "0.5", "1.0", "x'30'", "9223372036854775807", "'warp_size'", "'WARP_SIZE'", "'warp_size '",
-			"'GPU-a1000000-0000-4000-8000-000000000001'", "'gpu-a1000000-0000-4000-8000-000000000001'", "(SELECT 1)", "CAST(1 AS TEXT)", column(), column())
+		return pick("0", "1", "2", "10", "-1", "99", "NULL", "'0'", "'1'", "0.5", "1.0", "x'30'", "9223372036854775807",
+			"'warp_size'", "'WARP_SIZE'", "'warp_size '",
+			"'GPU-a1000000-0000-4000-8000-000000000001'", "'gpu-a1000000-0000-4000-8000-000000000001'", "(SELECT 1)",
+			"CAST(1 AS TEXT)", column(), column())
 	}
 	collation := func() string { return pick("", "", " COLLATE NOCASE", " COLLATE RTRIM") }
 	var condition func(depth int) string
@@ -102,13 +107,15 @@ func GenerateQuery(t *rapid.T) string {
 		case 0, 1:
 			return column() + " = " + value() + collation()
 		case 2:
-			return column() + pick(" IN (", " NOT IN (", " COLLATE NOCASE IN (") + value() + ", " + value() + ", " + value() + ", " + value() + ")"
+			return column() + pick(" IN (", " NOT IN (", " COLLATE NOCASE IN (") + value() + ", " + value() + ", " + value() +
+				", " + value() + ")"
 		case 3:
 			return column() + pick(" IS ", " < ", " >= ", " <> ") + value()
 		case 4:
 			return "EXISTS (SELECT 1 FROM @peers AS p WHERE p.peer_ordinal = " + column() + " AND p.ordinal = " + value() + ")"
 		case 5:
-			return column() + " IN (SELECT " + pick("lower", "upper", "") + "(" + pick("gpu_uuid", "name") + ")" + collation() + " FROM @gpus)"
+			return column() + " IN (SELECT " + pick("lower", "upper", "") + "(" + pick("gpu_uuid", "name") + ")" + collation() +
+				" FROM @gpus)"
 		case 6:
 			same := column()
 			return "(" + same + " = " + value() + collation() + " OR " + same + " = " + value() + collation() + ")"
@@ -126,7 +133,8 @@ func GenerateQuery(t *rapid.T) string {
 			from += " ON " + condition(1)
 		}
 	}
-	return "SELECT " + column() + ", " + column() + " FROM " + from + pick("", " WHERE "+condition(2), " WHERE "+condition(1))
+	return "SELECT " + column() + ", " + column() + " FROM " + from + pick("", " WHERE "+condition(2),
+		" WHERE "+condition(1))
 }
 
 // SameAsCopies checks generated queries against the same over plain copies.
@@ -142,14 +150,16 @@ func SameAsCopies(t *testing.T, run func(query string) ([]string, error)) {
 		slices.Sort(got)
 		slices.Sort(want)
 		if err != nil || copyErr != nil || !slices.Equal(got, want) {
-			t.Fatalf("seed %d: %s\n%d rows and error %v, but over copies %d and %v", seed, query, len(got), err, len(want), copyErr)
+			t.Fatalf("seed %d: %s\n%d rows and error %v, but over copies %d and %v", seed, query, len(got), err,
+				len(want), copyErr)
 		}
 	}
 }
 
 // EveryTable returns the tables that a snapshot can hold, as --tables takes them.
 func EveryTable(t testing.TB) string {
-	file := filepath.Join(folder(t, "every-table", func(dir string) { Run(t, Program(t, "gpusql"), "--demo", "snapshot", dir+"/f") }), "f")
+	file := filepath.Join(folder(t, "every-table",
+		func(dir string) { Run(t, Program(t, "gpusql"), "--demo", "snapshot", dir+"/f") }), "f")
 	const query = "SELECT group_concat(name) FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'snapshot%'"
 	return strings.TrimSpace(Run(t, Program(t, "gpusql"), "--db", file, query))
 }

@@ -33,9 +33,11 @@ func ServeSSH(t testing.TB, variables []string, script string) []string {
 	}
 	variables = append(variables, "PATH="+filepath.Dir(Program(t, "gpusql"))+":/usr/bin:/bin")
 	handler := Write(t, dir+"/handler", "#!/bin/sh\nexport "+strings.Join(variables, " ")+"\n"+script)
-	config := Write(t, dir+"/sshd_config", fmt.Sprintf("ListenAddress 127.0.0.1:%s\nHostKey %s/host\nAuthorizedKeysFile %[2]s/user.pub\n"+
-		"StrictModes no\nPidFile none\nPasswordAuthentication no\nMaxStartups 500\nAcceptEnv KIND\nSetEnv HOME=%[2]s\nForceCommand %s\n",
-		ports[0], dir, handler))
+	config := Write(t, dir+"/sshd_config",
+		fmt.Sprintf("ListenAddress 127.0.0.1:%s\nHostKey %s/host\nAuthorizedKeysFile %[2]s/user.pub\n"+
+			"StrictModes no\nPidFile none\nPasswordAuthentication no\nMaxStartups 500\nAcceptEnv KIND\nSetEnv "+
+			"HOME=%[2]s\nForceCommand %s\n",
+			ports[0], dir, handler))
 	Must(t, errors.Join(reserved[0].Close(), reserved[1].Close()))
 	sshd := exec.Command(server, "-D", "-f", config)
 	Must(t, sshd.Start())
@@ -46,10 +48,13 @@ func ServeSSH(t testing.TB, variables []string, script string) []string {
 	})
 
 	Write(t, dir+"/known_hosts", "known "+Read(t, dir+"/host.pub"))
-	Write(t, dir+"/ssh_config", fmt.Sprintf("Host down\nPort %s\nHost stranger\nHostKeyAlias stranger\nHost *\nHostName 127.0.0.1\nPort %s\n"+
-		"HostKeyAlias known\nUserKnownHostsFile %s/known_hosts\nIdentityFile %[3]s/user\nIdentitiesOnly yes\nSendEnv KIND\n", ports[1], ports[0], dir))
+	Write(t, dir+"/ssh_config",
+		fmt.Sprintf("Host down\nPort %s\nHost stranger\nHostKeyAlias stranger\nHost *\nHostName 127.0.0.1\nPort %s\n"+
+			"HostKeyAlias known\nUserKnownHostsFile %s/known_hosts\nIdentityFile %[3]s/user\nIdentitiesOnly yes\nSendEnv KIND\n",
+			ports[1], ports[0], dir))
 	// ssh finds its settings by the user's entry in passwd, so they are given by a wrapper.
-	Write(t, dir+"/bin/ssh", fmt.Sprintf("#!/bin/sh\nfor word; do [ \"$last\" = -- ] && export KIND=$word; last=$word; done\n"+
-		"exec %s -F %s/ssh_config \"$@\"\n", client, dir))
+	Write(t, dir+"/bin/ssh",
+		fmt.Sprintf("#!/bin/sh\nfor word; do [ \"$last\" = -- ] && export KIND=$word; last=$word; done\n"+
+			"exec %s -F %s/ssh_config \"$@\"\n", client, dir))
 	return append(os.Environ(), "PATH="+dir+"/bin:"+os.Getenv("PATH"))
 }

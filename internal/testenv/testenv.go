@@ -27,7 +27,8 @@ func Main(m *testing.M) {
 		os.Exit(1)
 	}
 	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "GPUSQL_") || name == "CUDA_VISIBLE_DEVICES" || name == "NO_COLOR" {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "GPUSQL_") || name == "CUDA_VISIBLE_DEVICES" ||
+			name == "NO_COLOR" {
 			_ = os.Unsetenv(name)
 		}
 	}
@@ -193,7 +194,8 @@ func Extension(t testing.TB) string {
 func BuildExtension(t testing.TB, path string, flags ...string) {
 	t.Helper()
 	args := append(sources(t, "vtab/*.[ch]", "vtab/ext/*", "internal/sqlite/*.h"),
-		"-std=gnu11", "-Wall", "-Wextra", "-Werror", "-fPIC", "-shared", "-fvisibility=hidden", "-D_GNU_SOURCE", "-DGPUSQL_EXTENSION",
+		"-std=gnu11", "-Wall", "-Wextra", "-Werror", "-fPIC", "-shared", "-fvisibility=hidden", "-D_GNU_SOURCE",
+		"-DGPUSQL_EXTENSION",
 		"-isystem", ModuleDir(t, "github.com/mattn/go-sqlite3"), "-o", path, "-Wl,-z,nodelete", "-ldl", "-lpthread")
 	CC(t, append(args, flags...)...)
 }

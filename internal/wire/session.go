@@ -14,7 +14,8 @@ import (
 var ErrReadingLost = errors.New("the gpusql worker was replaced in the middle of this statement; run it again")
 
 // ErrWorkerDied is for a statement whose worker ended in the middle of a request.
-var ErrWorkerDied = errors.New("the gpusql worker died: the driver crashed, or it was killed. The next query starts a new one")
+var ErrWorkerDied = errors.New("the gpusql worker died: the driver crashed, or it was killed. " +
+	"The next query starts a new one")
 
 // Session answers one host's requests from a source.
 type Session struct {

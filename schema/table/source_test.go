@@ -39,7 +39,8 @@ type careless struct{ fault string }
 
 func (careless) Schema() table.Schema {
 	return table.Schema{
-		Tables:    []table.Table{{Name: "things", Columns: []table.Column{{Name: "n", Type: table.Integer, Traits: table.Key}}}},
+		Tables: []table.Table{{Name: "things",
+			Columns: []table.Column{{Name: "n", Type: table.Integer, Traits: table.Key}}}},
 		Functions: []table.Function{{Name: "f"}},
 	}
 }
@@ -80,7 +81,8 @@ func TestCarelessSource(t *testing.T) {
 	} {
 		onBothDrivers(t, careless{fault}, func(t *testing.T, db *sql.DB) {
 			rows, err := testenv.Try(db, "SELECT sum(n), f() FROM things WHERE n IN (1, 2, 3, 4)")
-			if want == "" && (err != nil || rows[0] != "10|7") || want != "" && (err == nil || !strings.Contains(err.Error(), want)) {
+			if want == "" && (err != nil || rows[0] != "10|7") ||
+				want != "" && (err == nil || !strings.Contains(err.Error(), want)) {
 				t.Errorf("%s: %v, %v", fault, rows, err)
 			}
 		})

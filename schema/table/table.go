@@ -43,12 +43,12 @@ type Column struct {
 // Is reports whether the column has any of the traits.
 func (c Column) Is(traits Trait) bool { return c.Traits&traits != 0 }
 
-// TableTrait is a set of facts about a table that gpusql's commands act on.
-type TableTrait uint16
+// TraitOfTable is a set of facts about a table that gpusql's commands act on.
+type TraitOfTable uint16
 
 const (
 	// NeedsCUDA marks a table that cannot be read without starting CUDA.
-	NeedsCUDA TableTrait = 1 << iota
+	NeedsCUDA TraitOfTable = 1 << iota
 	// NeedsNVML marks a table that cannot be read without starting NVML.
 	NeedsNVML
 	// Recorded marks a table that a snapshot can hold.
@@ -74,11 +74,11 @@ type Table struct {
 	// Constant is set when the rows are the same on every machine.
 	Constant bool
 	// Traits may be left empty in a source that is only queried.
-	Traits TableTrait
+	Traits TraitOfTable
 }
 
 // Is reports whether the table has any of the traits.
-func (t Table) Is(traits TableTrait) bool { return t.Traits&traits != 0 }
+func (t Table) Is(traits TraitOfTable) bool { return t.Traits&traits != 0 }
 
 // Index returns the position of the named column, or -1.
 func (t Table) Index(column string) int {

@@ -3,16 +3,19 @@
 .param default a
 .param default b B200
 WITH asked (side, words) AS (
-  VALUES ('a', CASE WHEN :a NOT NULL THEN :a ELSE (SELECT name FROM gpusql_gpus WHERE name NOT NULL ORDER BY gpu_index) END), ('b', :b)
+  VALUES ('a', CASE WHEN :a NOT NULL THEN :a
+    ELSE (SELECT name FROM gpusql_gpus WHERE name NOT NULL ORDER BY gpu_index) END), ('b', :b)
 ), fitting AS MATERIALIZED (
   -- A name that ends with the words, as H200 does, beats one that goes on, as H200 NVL does.
   SELECT side, name, rank() OVER (PARTITION BY side ORDER BY substr(padded, -length(wanted)) <> wanted) AS place
   FROM (SELECT side, ' ' || replace(lower(trim(words)), '-', ' ') || ' ' AS wanted FROM asked)
-  JOIN (SELECT name, ' ' || replace(lower(name), '-', ' ') || ' ' AS padded FROM gpusql_gpu_specs) ON instr(padded, wanted)
+  JOIN (SELECT name, ' ' || replace(lower(name), '-', ' ') || ' ' AS padded FROM gpusql_gpu_specs)
+    ON instr(padded, wanted)
 ), chosen AS MATERIALIZED (
   SELECT side, CASE count(name)
     WHEN 1 THEN name
-    WHEN 0 THEN gpusql_fail(format('no model in gpu_specs is named like %s; give another as the parameter %s', words, side))
+    WHEN 0 THEN gpusql_fail(format('no model in gpu_specs is named like %s; give another as the parameter %s',
+      words, side))
     ELSE gpusql_fail(format('%s could be %s', words, group_concat(name, ', or ')))
   END AS name
   FROM asked LEFT JOIN (SELECT * FROM fitting WHERE place = 1) USING (side)
@@ -27,7 +30,8 @@ WITH asked (side, words) AS (
     'shared_mem_per_multiprocessor', shared_mem_per_multiprocessor
   )) AS fact
 )
-SELECT a.key AS item, a.value AS a, b.value AS b, iif(typeof(a.value) = 'text', NULL, round(1.0 * b.value / a.value, 2)) AS b_over_a
+SELECT a.key AS item, a.value AS a, b.value AS b,
+  iif(typeof(a.value) = 'text', NULL, round(1.0 * b.value / a.value, 2)) AS b_over_a
 FROM facts AS a JOIN facts AS b USING (line)
 WHERE a.side = 'a' AND b.side = 'b'
 ORDER BY line;

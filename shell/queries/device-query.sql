@@ -20,7 +20,8 @@ JOIN json_each(json_object(
   'Largest 3D texture', max_texture_3d_width || ' x ' || max_texture_3d_height || ' x ' || max_texture_3d_depth,
   'Largest layered 1D texture', max_texture_1d_layered_width || ', ' || max_texture_1d_layered_layers || ' layers',
   'Largest layered 2D texture',
-    max_texture_2d_layered_width || ' x ' || max_texture_2d_layered_height || ', ' || max_texture_2d_layered_layers || ' layers',
+    max_texture_2d_layered_width || ' x ' || max_texture_2d_layered_height || ', ' || max_texture_2d_layered_layers
+      || ' layers',
   'Constant memory (bytes)', total_const_mem,
   'Shared memory per block (bytes)', shared_mem_per_block,
   'Shared memory per multiprocessor (bytes)', shared_mem_per_multiprocessor,
@@ -47,6 +48,7 @@ JOIN json_each(json_object(
   'PCI address', d.pci_address,
   'Compute mode', (SELECT meaning FROM gpusql_attributes AS a WHERE a.ordinal = d.ordinal AND a.name = 'compute_mode'),
   'Can access devices',
-    (SELECT coalesce(group_concat(peer_ordinal, ', '), 'none') FROM gpusql_peers AS e WHERE e.ordinal = d.ordinal AND can_access)
+    (SELECT coalesce(group_concat(peer_ordinal, ', '), 'none') FROM gpusql_peers AS e WHERE e.ordinal = d.ordinal
+      AND can_access)
 )) AS fact
 ORDER BY d.ordinal, fact.id;

@@ -11,7 +11,8 @@ WITH newest AS (
   WHERE NOT EXISTS (SELECT 1 FROM snapshot_tables WHERE table_name = 'gpus')
 ), cards AS MATERIALIZED (
   -- A lost GPU has no name, so it takes that of its neighbours.
-  SELECT n.host, coalesce(g.name, max(g.name) OVER (PARTITION BY n.host)) AS model, g.*, d.driver_version, d.cuda_version, d.cuda_status
+  SELECT n.host, coalesce(g.name, max(g.name) OVER (PARTITION BY n.host)) AS model, g.*, d.driver_version,
+    d.cuda_version, d.cuda_status
   FROM newest AS n JOIN gpus AS g USING (snapshot_id) LEFT JOIN gpu_driver AS d USING (snapshot_id)
 ), facts AS MATERIALIZED (
   SELECT DISTINCT host, model, fact.key AS fact, fact.value

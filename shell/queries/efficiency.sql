@@ -13,7 +13,8 @@ SELECT a.gpu_index AS gpu,
     WHEN 'idle' THEN 'nothing runs'
     WHEN 'host' THEN 'it waits for the CPU or for data'
     WHEN 'small_kernels' THEN 'kernels fill little of it'
-    WHEN 'tensor' THEN iif(a.throttled_percent >= 50, 'power or heat lowers the clock', 'the tensor cores are well used')
+    WHEN 'tensor' THEN iif(a.throttled_percent >= 50, 'power or heat lowers the clock',
+      'the tensor cores are well used')
     WHEN 'fp64' THEN 'the FP64 units are well used'
     WHEN 'fp32' THEN 'TF32 or BF16 may be faster'
     WHEN 'fp16' THEN 'FP16 runs without tensor cores'

@@ -6,7 +6,8 @@
 .param default min_free_gib
 WITH RECURSIVE visible AS MATERIALIZED (
   -- Only CUDA can say what a restriction leaves, so without one it is not started.
-  SELECT CASE cuda_restriction WHEN 'none' THEN NULL ELSE (SELECT json_group_array(uuid) FROM gpusql_devices) END AS uuids
+  SELECT CASE cuda_restriction WHEN 'none' THEN NULL
+    ELSE (SELECT json_group_array(uuid) FROM gpusql_devices) END AS uuids
   FROM gpusql_gpu_driver
 ), sound AS MATERIALIZED (
   SELECT gpu_index, gpu_uuid, compute_mode, mig_mode,
@@ -33,9 +34,11 @@ WITH RECURSIVE visible AS MATERIALIZED (
 ), candidates AS MATERIALIZED (
   SELECT uuid, gpu_index, compute_mode, iif(caches_files, total - coalesce(bytes, 0), free) AS free,
     computing IS 1 OR gpusql_gpu_unread('gpu_processes', gpu_index) NOT NULL
-      -- A container hides processes, but not their work or their memory. Work without memory is that of a job just ended.
+      -- A container hides processes, but not their work or their memory.
+      -- Work without memory is that of a job just ended.
       OR (utilization_percent >= 20 AND coalesce(used >= 128 * 1048576, 1)) IS 1
-      OR (NOT caches_files AND (used - coalesce(bytes, 0) > iif(utilization_percent IS NULL, 256, 2048) * 1048576 OR free < 0.9 * total)) IS 1 AS busy
+      OR (NOT caches_files AND (used - coalesce(bytes, 0) > iif(utilization_percent IS NULL, 256, 2048) * 1048576
+        OR free < 0.9 * total)) IS 1 AS busy
   FROM units LEFT JOIN held USING (uuid), visible
   WHERE claimed IS NOT 1 AND (uuids IS NULL OR uuid IN (SELECT value FROM json_each(uuids)))
 ), free AS MATERIALIZED (
@@ -47,8 +50,10 @@ WITH RECURSIVE visible AS MATERIALIZED (
   END
 ), pairs AS MATERIALIZED (
   SELECT a.rank AS a, b.rank AS b, CASE WHEN a.gpu_index = b.gpu_index THEN 0 ELSE coalesce(
-    (SELECT CASE link WHEN 'PIX' THEN 5 WHEN 'PXB' THEN 4 WHEN 'PHB' THEN 3 WHEN 'NODE' THEN 2 WHEN 'SYS' THEN 1 ELSE 100 * nvlink_count END
-     FROM gpusql_gpu_topology AS t WHERE t.gpu_index = a.gpu_index AND t.peer_gpu_index = b.gpu_index), 0) END AS closeness
+    (SELECT CASE link WHEN 'PIX' THEN 5 WHEN 'PXB' THEN 4 WHEN 'PHB' THEN 3 WHEN 'NODE' THEN 2 WHEN 'SYS' THEN 1
+      ELSE 100 * nvlink_count END
+     FROM gpusql_gpu_topology AS t WHERE t.gpu_index = a.gpu_index AND t.peer_gpu_index = b.gpu_index),
+    0) END AS closeness
   FROM free AS a JOIN free AS b ON a.rank <> b.rank
   WHERE :count > 1 AND :count < (SELECT count(*) FROM free)
 ), groups (members, size) AS (

@@ -1,5 +1,6 @@
 -- With --db over a snapshot file: hosts and GPUs, by model and driver
--- Each host counts by its newest snapshot of gpus. note says why a row has no model or no driver, and names its first hosts.
+-- Each host counts by its newest snapshot of gpus.
+-- note says why a row has no model or no driver, and names its first hosts.
 WITH newest AS (
   SELECT snapshot_id, host, max(taken_at), error
   FROM snapshots JOIN snapshot_tables USING (snapshot_id)

@@ -1,6 +1,7 @@
 -- A glance at every GPU: heat, power, use, memory and users
 -- temp is in °C, and gib is memory used of the total. users is ? where they cannot be listed.
--- note has the gravest problem that the driver tells at a glance, or else any throttling. gpusql check looks deeper, as for Xids.
+-- note has the gravest problem that the driver tells at a glance, or else any throttling.
+-- gpusql check looks deeper, as for Xids.
 .bars on
 WITH links AS MATERIALIZED (
   SELECT gpu_index, sum(active) AS up, max(remote_type = 'switch') AS switched FROM gpusql_nvlinks GROUP BY 1
@@ -12,10 +13,12 @@ SELECT
   CAST(round(m.power_watts) AS INTEGER) AS watts,
   m.utilization_percent AS use_pct,
   CAST(round(100.0 * m.used_memory_bytes / m.total_memory_bytes) AS INTEGER) AS mem_pct,
-  CAST(round(m.used_memory_bytes / 1073741824.0) AS INTEGER) || '/' || CAST(round(m.total_memory_bytes / 1073741824.0) AS INTEGER) AS gib,
+  CAST(round(m.used_memory_bytes / 1073741824.0) AS INTEGER) || '/'
+    || CAST(round(m.total_memory_bytes / 1073741824.0) AS INTEGER) AS gib,
   coalesce(
     (SELECT group_concat(user, ' ')
-     FROM (SELECT DISTINCT coalesce(user_name, pid) AS user FROM gpusql_gpu_processes AS p WHERE p.gpu_index = g.gpu_index)),
+     FROM (SELECT DISTINCT coalesce(user_name, pid) AS user FROM gpusql_gpu_processes AS p
+       WHERE p.gpu_index = g.gpu_index)),
     iif(gpusql_gpu_unread('gpu_processes', g.gpu_index) IS NULL, '', '?')) AS users,
   CASE
     WHEN g.status <> 'ok' THEN g.status

@@ -3,7 +3,8 @@
 WITH every AS MATERIALIZED (SELECT ordinal FROM gpusql_devices),
 cells AS MATERIALIZED (
   SELECT a.ordinal AS near, b.ordinal AS far,
-    CASE WHEN a.ordinal = b.ordinal THEN 'X' WHEN p.can_access THEN 'yes' WHEN NOT p.can_access THEN 'no' ELSE '?' END AS cell
+    CASE WHEN a.ordinal = b.ordinal THEN 'X' WHEN p.can_access THEN 'yes' WHEN NOT p.can_access THEN 'no'
+      ELSE '?' END AS cell
   FROM every AS a CROSS JOIN every AS b
   LEFT JOIN gpusql_peers AS p ON p.ordinal = a.ordinal AND p.peer_ordinal = b.ordinal
 )

@@ -6,7 +6,8 @@ WITH names AS (
   SELECT name FROM gpusql_gpu_specs
   WHERE instr(' ' || replace(lower(name), '-', ' ') || ' ', ' ' || replace(lower(trim(:model)), '-', ' ') || ' ')
   UNION
-  SELECT value FROM json_each(iif(:model IS NULL, (SELECT json_group_array(name) FROM gpusql_gpus WHERE name NOT NULL), '[]'))
+  SELECT value FROM json_each(iif(:model IS NULL, (SELECT json_group_array(name) FROM gpusql_gpus WHERE name NOT NULL),
+    '[]'))
 )
 SELECT name, rate.key AS data_type, rate.value AS peak_tflops, s.bandwidth_gb_s,
   round(rate.value * 1000 / s.bandwidth_gb_s, 1) AS ops_per_byte
@@ -17,5 +18,6 @@ LEFT JOIN json_each(json_object(
   'fp16', fp16_tflops, 'fp8', fp8_tflops, 'int8', int8_tops, 'fp4', fp4_tflops
 )) AS rate ON rate.value NOT NULL
 UNION ALL
-SELECT gpusql_fail(format('no model in gpu_specs is named like %s; SELECT name FROM gpu_specs lists them', :model)), NULL, NULL, NULL, NULL
+SELECT gpusql_fail(format('no model in gpu_specs is named like %s; SELECT name FROM gpu_specs lists them', :model)),
+  NULL, NULL, NULL, NULL
 WHERE :model NOT NULL AND NOT EXISTS (SELECT 1 FROM names);

@@ -19,7 +19,8 @@ SELECT gpu_index AS gpu,
   (SELECT gpusql_sparkline(value, 0, 100)
    FROM (SELECT value FROM json_each(:history, format('$."%d"', gpu_index)) UNION ALL SELECT busy)) AS minute,
   round(100.0 * used_memory_bytes / total_memory_bytes) AS mem_pct,
-  CAST(round(used_memory_bytes / 1073741824.0) AS INTEGER) || '/' || CAST(round(total_memory_bytes / 1073741824.0) AS INTEGER) AS gib,
+  CAST(round(used_memory_bytes / 1073741824.0) AS INTEGER) || '/'
+    || CAST(round(total_memory_bytes / 1073741824.0) AS INTEGER) AS gib,
   CAST(round(tensor_peak_percent) AS INTEGER) AS mfu,
   limited_by AS "limit",
   CASE

@@ -90,7 +90,8 @@ func BenchmarkHosts(b *testing.B) {
 	})
 	b.Run("1000-by-via", func(b *testing.B) {
 		path := "PATH=" + filepath.Dir(testenv.Program(b, "gpusql")) + ":" + os.Getenv("PATH")
-		took, megabytes := gpusql(b, "--hosts", "n[1-1000]", "--via", "env GPUSQL_FROM=demo HOST={}", query).with(path).peak(b)
+		took, megabytes := gpusql(b, "--hosts", "n[1-1000]", "--via", "env GPUSQL_FROM=demo HOST={}",
+			query).with(path).peak(b)
 		report(b, took.Seconds(), "s")
 		report(b, megabytes, "MB")
 		report(b, 300, "target")

@@ -21,7 +21,8 @@ func BenchmarkGPU(b *testing.B) {
 	live := gpusql(b, "SELECT utilization_percent, used_memory_bytes, temperature_celsius, power_watts FROM gpu_metrics")
 	properties := gpusql(b, "SELECT * FROM properties")
 	smiStatic := program("nvidia-smi", "--query-gpu=name,compute_cap,memory.total", "--format=csv,noheader")
-	smiLive := program("nvidia-smi", "--query-gpu=utilization.gpu,memory.used,temperature.gpu,power.draw", "--format=csv,noheader")
+	smiLive := program("nvidia-smi", "--query-gpu=utilization.gpu,memory.used,temperature.gpu,power.draw",
+		"--format=csv,noheader")
 	runtime := program(testenv.NVCC(b, testenv.Path("testdata/cuda/properties.cu")))
 
 	b.Run("static", func(b *testing.B) { race(b, static, smiStatic, runs, gap, 0.95) })
@@ -50,7 +51,9 @@ func BenchmarkGPU(b *testing.B) {
 	b.Run("kept-static", kept(static, smiStatic))
 	b.Run("kept-live", kept(live, smiStatic))
 	b.Run("kept-properties", kept(properties, smiStatic))
-	b.Run("empty-go-program", func(b *testing.B) { race(b, program(testenv.Program(b, "empty")), smiStatic, runs, gap, 0) })
+	b.Run("empty-go-program", func(b *testing.B) {
+		race(b, program(testenv.Program(b, "empty")), smiStatic, runs, gap, 0)
+	})
 	b.Run("extension", func(b *testing.B) {
 		extensionLatency(b)
 		report(b, 150, "target")
@@ -78,7 +81,9 @@ func BenchmarkUnderLoad(b *testing.B) {
 		report(b, 0.5, "target")
 	})
 	b.Run("exec-cpu", func(b *testing.B) {
-		loads.Run("training", 12, func() { coreShare(b, gpusql(b, "exec", "sleep", "12").command(), 4*time.Second, 8*time.Second) })
+		loads.Run("training", 12, func() {
+			coreShare(b, gpusql(b, "exec", "sleep", "12").command(), 4*time.Second, 8*time.Second)
+		})
 		report(b, 2, "target")
 	})
 	b.Run("top-cpu", func(b *testing.B) {

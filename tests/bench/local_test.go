@@ -27,7 +27,8 @@ func BenchmarkEmptyGoProgram(b *testing.B) {
 func BenchmarkMillionRowsCSV(b *testing.B) {
 	db := filepath.Join(b.TempDir(), "runs.db")
 	gpusql(b, "--db", db, "CREATE TABLE runs AS "+rows(1_000_000)).time(b)
-	race(b, gpusql(b, "--db", db, "--csv", "SELECT * FROM runs"), program(testenv.Need(b, "sqlite3"), "-csv", db, "SELECT * FROM runs"), 5, 0, 1)
+	race(b, gpusql(b, "--db", db, "--csv", "SELECT * FROM runs"),
+		program(testenv.Need(b, "sqlite3"), "-csv", db, "SELECT * FROM runs"), 5, 0, 1)
 }
 
 func BenchmarkTenMillionRows(b *testing.B) {
@@ -79,7 +80,8 @@ func Benchmark256GPUs(b *testing.B) {
 
 // BenchmarkFirstRow times how long a row that is ready waits while its query goes on.
 func BenchmarkFirstRow(b *testing.B) {
-	command := gpusql(b, "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n WHERE i = 1").command()
+	command := gpusql(b,
+		"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n WHERE i = 1").command()
 	out, err := command.StdoutPipe()
 	testenv.Must(b, err)
 	began := time.Now()

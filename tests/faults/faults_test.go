@@ -157,7 +157,8 @@ func TestAFaultLooksTheSameFromEverySide(t *testing.T) {
 }
 
 func (tr trial) check(t *testing.T, sound, soundScrape outcome) {
-	env := testenv.NewMachine(t, "node", append(slices.Clone(small), tr.rule)...).Env("GPUSQL_DRIVER_TIMEOUT=4s", "FAKE_GPU_LOG=")
+	env := testenv.NewMachine(t, "node", append(slices.Clone(small), tr.rule)...).Env("GPUSQL_DRIVER_TIMEOUT=4s",
+		"FAKE_GPU_LOG=")
 	file := filepath.Join(t.TempDir(), "faulty.db")
 	const statuses = "SELECT gpu_index, status FROM gpus"
 	jobs := []func() outcome{
@@ -198,7 +199,8 @@ func (tr trial) check(t *testing.T, sound, soundScrape outcome) {
 	}
 	for _, line := range status.lines {
 		index, ok := line[:1], line[2:] == "ok\n"
-		up := regexp.MustCompile(`(?m)^gpusql_gpu_up\{gpu_index="` + index + `".* 1$`).MatchString(strings.Join(scraped.lines, ""))
+		up := regexp.MustCompile(`(?m)^gpusql_gpu_up\{gpu_index="` + index + `".* 1$`).MatchString(strings.Join(scraped.lines,
+			""))
 		if up != ok || !ok && !strings.Contains(tr.faulty, index) {
 			t.Errorf("the status is %q, and gpusql_gpu_up is %v", line, up)
 		}

@@ -27,15 +27,18 @@ func TestActivityAgreesWithLoadsThatMeasureThemselves(t *testing.T) {
 		slack             float64
 	}{
 		{"bf16", "tensor", bf16, 0.05}, {"tf32", "tensor", "tensor_peak_percent / 100 * tf32_tflops", 0.05},
-		{"fp32", "fp32", "a.fp32_tflops", 0.02}, {"training", "tensor", bf16, 0.05}, {"copy", "memory", "memory_gb_s / 1e3", 0.02},
+		{"fp32", "fp32", "a.fp32_tflops", 0.02}, {"training", "tensor", bf16, 0.05},
+		{"copy", "memory", "memory_gb_s / 1e3", 0.02},
 		{"upload", "pcie", "pcie_rx_mb_s / 1e6", 0.15}, // which counts the packets' overhead
 		{"spin", "small_kernels", "0", 0}, {"sleepy", "host", bf16, 0.05},
 	} {
 		for user, run := range users {
 			var got record
 			own := loads.Run(load.name, 1.6, func() {
-				got = parse(t, run("--csv", "SELECT "+load.rate+" AS rate, limited_by, busy_percent, sm_active_percent, throttled_percent, "+
-					"average_sm_clock_mhz FROM gpu_activity(1.5) AS a JOIN gpus USING (gpu_index) JOIN gpu_specs USING (name) WHERE gpu_index = 0"))[0]
+				got = parse(t,
+					run("--csv", "SELECT "+load.rate+" AS rate, limited_by, busy_percent, sm_active_percent, throttled_percent, "+
+						"average_sm_clock_mhz FROM gpu_activity(1.5) AS a JOIN gpus USING (gpu_index) JOIN gpu_specs USING (name) "+
+						"WHERE gpu_index = 0"))[0]
 			})
 			rate := number(t, got["rate"])
 			t.Logf("%s as %s: its own rate is %.4g, off by %+.1f%%: %v", load.name, user, own, 100*(rate/own-1), got)
@@ -58,7 +61,8 @@ func TestExecMeasuresATrainingLoop(t *testing.T) {
 		script := testenv.Write(t, dir+"/loads.py", testenv.Read(t, testenv.Path("testdata/python/loads.py")))
 		testenv.Must(t, os.Chmod(dir, 0o777))
 		before := energy()
-		run("exec", "--gpus", "1", "--summary", dir+"/summary", "--", "sh", "-c", `"$@"; true`, "sh", python, "-B", script, "training", "5")
+		run("exec", "--gpus", "1", "--summary", dir+"/summary", "--", "sh", "-c", `"$@"; true`, "sh", python, "-B", script,
+			"training", "5")
 		out := testenv.Read(t, dir+"/summary")
 		counted := energy() - before
 		var gpus []struct {
@@ -69,7 +73,8 @@ func TestExecMeasuresATrainingLoop(t *testing.T) {
 		}
 		testenv.Must(t, json.Unmarshal([]byte(out), &gpus))
 		t.Logf("as %s, with %.0f J on the counter:%s", user, counted, out)
-		if len(gpus) != 1 || math.Abs(gpus[0].Energy/counted-1) > 0.03 || gpus[0].Memory < 2<<30 || gpus[0].LimitedBy != "tensor" || gpus[0].Shared {
+		if len(gpus) != 1 || math.Abs(gpus[0].Energy/counted-1) > 0.03 || gpus[0].Memory < 2<<30 ||
+			gpus[0].LimitedBy != "tensor" || gpus[0].Shared {
 			t.Errorf("as %s: %+v", user, gpus)
 		}
 	}

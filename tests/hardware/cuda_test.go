@@ -48,7 +48,8 @@ func gpusql(t *testing.T, args ...string) []record {
 
 func smi(t *testing.T, query string, fields ...string) []record {
 	t.Helper()
-	return parse(t, testenv.Run(t, "nvidia-smi", "--query-"+query+"="+strings.Join(fields, ","), "--format=csv,noheader,nounits"), fields...)
+	return parse(t, testenv.Run(t, "nvidia-smi", "--query-"+query+"="+strings.Join(fields, ","),
+		"--format=csv,noheader,nounits"), fields...)
 }
 
 // needIdleGPU keeps a test from disturbing other work, or being misled by it.
@@ -66,7 +67,8 @@ func runtimeProgram() string {
 	var fields strings.Builder
 	for field := range reflect.TypeFor[cudasrc.Properties]().Fields() {
 		if member := field.Tag.Get("cuda"); field.Tag.Get("attribute") != "" || member == "totalGlobalMem" {
-			fmt.Fprintf(&fields, "if constexpr (requires { p.%s; }) printf(\"%%d,%s,%%lld\\n\", d, (long long)p.%[1]s);\n", member, field.Tag.Get("json"))
+			fmt.Fprintf(&fields, "if constexpr (requires { p.%s; }) printf(\"%%d,%s,%%lld\\n\", d, (long long)p.%[1]s);\n",
+				member, field.Tag.Get("json"))
 		}
 	}
 	return `#include <cstdio>
@@ -118,7 +120,8 @@ func TestPropertiesAndAttributesMatchTheRuntime(t *testing.T) {
 	if properties+attributes != len(runtime) {
 		t.Errorf("compared %d of the runtime's %d values", properties+attributes, len(runtime))
 	}
-	t.Logf("%s: %d properties and %d attributes agree; %d attributes are unknown to both", runtime[[2]string{"0", "name"}], properties, attributes, neither)
+	t.Logf("%s: %d properties and %d attributes agree; %d attributes are unknown to both", runtime[[2]string{"0", "name"}],
+		properties, attributes, neither)
 }
 
 func TestDevicesMatchNvidiaSMI(t *testing.T) {
@@ -128,7 +131,8 @@ func TestDevicesMatchNvidiaSMI(t *testing.T) {
 		theirs[r["uuid"]] = r
 	}
 	for _, d := range gpusql(t, "SELECT * FROM devices") {
-		if want := theirs[d["gpu_uuid"]]; d["uuid"] != want["uuid"] || d["name"] != want["name"] || !strings.HasSuffix(strings.ToLower(want["pci.bus_id"]), d["pci_address"]) {
+		if want := theirs[d["gpu_uuid"]]; d["uuid"] != want["uuid"] || d["name"] != want["name"] ||
+			!strings.HasSuffix(strings.ToLower(want["pci.bus_id"]), d["pci_address"]) {
 			t.Errorf("devices has %v, and nvidia-smi %v", d, want)
 		}
 	}
@@ -140,7 +144,8 @@ func TestQueriesCreateNoContext(t *testing.T) {
 	db := sql.OpenDB(vtab.NewConnector(source, ":memory:"))
 	defer db.Close()
 	for _, table := range source.Schema().Tables {
-		_, err := db.Exec("CREATE TABLE copy_" + table.Name + " AS SELECT * FROM " + strings.Replace(table.Name, "gpu_occupancy", "gpu_occupancy(0, 256)", 1))
+		_, err := db.Exec("CREATE TABLE copy_" + table.Name + " AS SELECT * FROM " + strings.Replace(table.Name,
+			"gpu_occupancy", "gpu_occupancy(0, 256)", 1))
 		testenv.Must(t, err)
 	}
 	var active int
@@ -178,7 +183,8 @@ func TestContextCalls(t *testing.T) {
 			})
 		}
 		all.Wait()
-		if flags, active, err := device.PrimaryContextState(); err != nil || !active || flags&7 != cudasrc.ScheduleBlockingSync {
+		if flags, active, err := device.PrimaryContextState(); err != nil || !active ||
+			flags&7 != cudasrc.ScheduleBlockingSync {
 			t.Errorf("flags %d, active %t: %v", flags, active, err)
 		}
 		testenv.Must(t, device.Reset())
@@ -192,8 +198,12 @@ func TestSnapshotPlaysBack(t *testing.T) {
 	testenv.NeedGPU(t)
 	file := filepath.Join(t.TempDir(), "real.db")
 	testenv.Run(t, testenv.Program(t, "gpusql"), "snapshot", file)
-	for _, query := range []string{"SELECT * FROM properties", "SELECT * FROM attributes", "SELECT * FROM gpus", "SELECT * FROM gpu_occupancy(0, 256, 64)"} {
-		if live, played := gpusql(t, query), gpusql(t, query, "--from", file); len(live) == 0 || !reflect.DeepEqual(live, played) {
+	for _, query := range []string{
+		"SELECT * FROM properties", "SELECT * FROM attributes", "SELECT * FROM gpus",
+		"SELECT * FROM gpu_occupancy(0, 256, 64)",
+	} {
+		if live, played := gpusql(t, query), gpusql(t, query, "--from", file); len(live) == 0 ||
+			!reflect.DeepEqual(live, played) {
 			t.Errorf("%s: live %v, played %v", query, live, played)
 		}
 	}

@@ -53,19 +53,25 @@ func twins() []twin {
 		{"memory.reserved", "reserved_memory_bytes" + mib, 1},
 		{"temperature.gpu", "temperature_celsius", 2}, {"temperature.memory", "memory_temperature_celsius", 2},
 		{"power.draw", "power_watts", 15}, {"fan.speed", "fan_percent", 5},
-		{"pci.device_id", "pci_id", 0}, {"pci.sub_device_id", "pci_subsystem_id", 0}, {"display_active", onOff("display_active"), 0},
+		{"pci.device_id", "pci_id", 0}, {"pci.sub_device_id", "pci_subsystem_id", 0},
+		{"display_active", onOff("display_active"), 0},
 		{"mig.mode.pending", onOff("pending_mig_mode"), 0}, {"ecc.mode.pending", onOff("pending_ecc_mode"), 0},
-		{"clocks.max.gr", "max_graphics_clock_mhz", 0}, {"clocks.video", "video_clock_mhz", 30}, {"power.draw.instant", "instant_power_watts", 25},
-		{"clocks.applications.gr", "application_graphics_clock_mhz", 0}, {"clocks.applications.mem", "application_memory_clock_mhz", 0},
+		{"clocks.max.gr", "max_graphics_clock_mhz", 0}, {"clocks.video", "video_clock_mhz", 30},
+		{"power.draw.instant", "instant_power_watts", 25},
+		{"clocks.applications.gr", "application_graphics_clock_mhz", 0},
+		{"clocks.applications.mem", "application_memory_clock_mhz", 0},
 		{"clocks.gr", "graphics_clock_mhz", 30}, {"temperature.gpu.tlimit", "temperature_margin_celsius", 2},
 		{"encoder.stats.sessionCount", "encoder_sessions", 0},
 		{"clocks_event_reasons_counters.sw_power_cap", "power_throttled_seconds * 1e6", 1000},
 		{"clocks.sm", "sm_clock_mhz", 30}, {"clocks.mem", "memory_clock_mhz", 0}, {"pstate", "'P' || performance_state", 0},
 		{"clocks_event_reasons.gpu_idle", "iif(throttle_reasons LIKE '%gpu_idle%', 'Active', 'Not Active')", 0},
 		{"pcie.link.gen.current", "pcie_generation", 0}, {"pcie.link.width.current", "pcie_width", 0},
-		{"ecc.errors.corrected.volatile.total", "ecc_corrected_errors", 0}, {"ecc.errors.uncorrected.volatile.total", "ecc_uncorrected_errors", 0},
-		{"ecc.errors.corrected.aggregate.total", "lifetime_ecc_corrected_errors", 0}, {"ecc.errors.uncorrected.aggregate.total", "lifetime_ecc_uncorrected_errors", 0},
-		{"remapped_rows.correctable", "remapped_rows_correctable", 0}, {"remapped_rows.uncorrectable", "remapped_rows_uncorrectable", 0},
+		{"ecc.errors.corrected.volatile.total", "ecc_corrected_errors", 0},
+		{"ecc.errors.uncorrected.volatile.total", "ecc_uncorrected_errors", 0},
+		{"ecc.errors.corrected.aggregate.total", "lifetime_ecc_corrected_errors", 0},
+		{"ecc.errors.uncorrected.aggregate.total", "lifetime_ecc_uncorrected_errors", 0},
+		{"remapped_rows.correctable", "remapped_rows_correctable", 0},
+		{"remapped_rows.uncorrectable", "remapped_rows_uncorrectable", 0},
 		{"remapped_rows.pending", yesNo("row_remap_pending"), 0}, {"remapped_rows.failure", yesNo("row_remap_failed"), 0},
 		{"retired_pages.pending", yesNo("retired_pages_pending"), 0},
 	}
@@ -91,12 +97,14 @@ func compareWithSMI(t *testing.T) {
 		fields, columns = append(fields, w.field), append(columns, fmt.Sprintf("%s AS %q", w.sql, w.field))
 	}
 	before := smi(t, "gpu", fields...)[0]
-	ours := gpusql(t, "SELECT architecture, minor_number, numa_node, cpu_list, slowdown_temperature_celsius, pcie_replays, cuda_version, "+
-		strings.Join(columns, ", ")+" FROM gpus AS g JOIN gpu_metrics USING (gpu_index), gpu_driver WHERE gpu_index = 0")[0]
+	ours := gpusql(t,
+		"SELECT architecture, minor_number, numa_node, cpu_list, slowdown_temperature_celsius, pcie_replays, cuda_version, "+
+			strings.Join(columns, ", ")+" FROM gpus AS g JOIN gpu_metrics USING (gpu_index), gpu_driver WHERE gpu_index = 0")[0]
 	after := smi(t, "gpu", fields...)[0]
 	for _, w := range twins() {
 		if !w.agrees(ours[w.field], before[w.field], after[w.field]) {
-			t.Errorf("%s = %q, and nvidia-smi's %s went from %q to %q", w.sql, ours[w.field], w.field, before[w.field], after[w.field])
+			t.Errorf("%s = %q, and nvidia-smi's %s went from %q to %q", w.sql, ours[w.field], w.field, before[w.field],
+				after[w.field])
 		}
 	}
 	// These it shows only in its reports.
@@ -111,7 +119,8 @@ func compareWithSMI(t *testing.T) {
 			t.Errorf("%s = %q, and nvidia-smi reports %q", column, ours[column], match)
 		}
 	}
-	t.Logf("%s: %d columns compared, at %s%% use and %s W", ours["name"], len(fields)+len(patterns), ours["utilization.gpu"], ours["power.draw"])
+	t.Logf("%s: %d columns compared, at %s%% use and %s W", ours["name"], len(fields)+len(patterns),
+		ours["utilization.gpu"], ours["power.draw"])
 	if problems := gpusql(t, "check"); len(problems) > 0 {
 		t.Error(problems)
 	}
@@ -143,15 +152,18 @@ func TestLiveTablesUnderLoad(t *testing.T) {
 	me, err := user.Current()
 	testenv.Must(t, err)
 	// With devices in the query the worker has started CUDA, and still must not be listed.
-	rows := gpusql(t, "SELECT p.*, used_memory_bytes >> 20 AS mib FROM devices CROSS JOIN gpu_processes AS p USING (gpu_uuid)")
+	rows := gpusql(t,
+		"SELECT p.*, used_memory_bytes >> 20 AS mib FROM devices CROSS JOIN gpu_processes AS p USING (gpu_uuid)")
 	if len(rows) != len(allocated) {
 		t.Errorf("processes: %v", rows)
 	}
 	for _, p := range rows {
 		mib, _ := strconv.ParseFloat(p["mib"], 64)
 		started, _ := time.Parse(time.RFC3339, p["started_at"])
-		if p["mib"] != theirs[p["pid"]] || mib < allocated[p["pid"]] || p["name"] != filepath.Base(program) || p["user_name"] != me.Username ||
-			p["command"] != fmt.Sprint(program, " ", allocated[p["pid"]]) || p["type"] != "compute" || p["executable"] != program ||
+		if p["mib"] != theirs[p["pid"]] || mib < allocated[p["pid"]] || p["name"] != filepath.Base(program) ||
+			p["user_name"] != me.Username ||
+			p["command"] != fmt.Sprint(program, " ", allocated[p["pid"]]) || p["type"] != "compute" ||
+			p["executable"] != program ||
 			p["utilization_percent"] == "" || math.Abs(time.Since(started).Seconds()) > 60 {
 			t.Errorf("process %v; nvidia-smi gives it %s MiB", p, theirs[p["pid"]])
 		}
@@ -167,7 +179,8 @@ func TestHealthOfASoundGPU(t *testing.T) {
 			if rows := run("SELECT * FROM gpu_health") + run("check"); rows != "" {
 				t.Errorf("%s, as %v: %s", state, user, rows)
 			}
-			t.Logf("%s, as %v:\n%s", state, user, run("SELECT result, count(*), group_concat(iif(result = 'skipped', rule, NULL), ' ') FROM gpu_checks GROUP BY 1"))
+			t.Logf("%s, as %v:\n%s", state, user,
+				run("SELECT result, count(*), group_concat(iif(result = 'skipped', rule, NULL), ' ') FROM gpu_checks GROUP BY 1"))
 		}
 	}
 	checkAll("idle")
@@ -175,7 +188,8 @@ func TestHealthOfASoundGPU(t *testing.T) {
 	time.Sleep(2 * time.Second)
 	checkAll("under load")
 
-	links := gpusql(t, "SELECT l.width, m.pcie_width, l.generation, m.pcie_generation FROM gpu_pci_links AS l JOIN gpu_metrics AS m USING (gpu_index) WHERE hop = 0")
+	links := gpusql(t, "SELECT l.width, m.pcie_width, l.generation, m.pcie_generation FROM gpu_pci_links AS l JOIN "+
+		"gpu_metrics AS m USING (gpu_index) WHERE hop = 0")
 	for _, link := range links {
 		if link["width"] != link["pcie_width"] || link["generation"] != link["pcie_generation"] {
 			t.Errorf("sysfs and NVML differ: %v", link)
@@ -201,7 +215,8 @@ func startLoad(t *testing.T, program string, mib int) *exec.Cmd {
 func everyUser(t *testing.T) map[string]func(args ...string) string {
 	program := filepath.Join(t.TempDir(), "gpusql")
 	testenv.Write(t, program, testenv.Read(t, testenv.Program(t, "gpusql")))
-	testenv.Must(t, errors.Join(os.Chmod(filepath.Dir(program), 0o755), os.Chmod(filepath.Dir(filepath.Dir(program)), 0o755)))
+	testenv.Must(t,
+		errors.Join(os.Chmod(filepath.Dir(program), 0o755), os.Chmod(filepath.Dir(filepath.Dir(program)), 0o755)))
 	as := func(user *syscall.Credential) func(...string) string {
 		return func(args ...string) string {
 			command := exec.Command(program, args...)

@@ -16,7 +16,8 @@ func TestPackage(t *testing.T) {
 	for _, file := range files {
 		testenv.Read(t, file) // so that go test's cache sees a change
 	}
-	pytest := exec.Command(testenv.Need(t, "pytest"), "-q", "-p", "no:cacheprovider", "-W", "error::ResourceWarning", testenv.Path("python/tests"))
+	pytest := exec.Command(testenv.Need(t, "pytest"), "-q", "-p", "no:cacheprovider", "-W", "error::ResourceWarning",
+		testenv.Path("python/tests"))
 	pytest.Env = testenv.NewMachine(t, "node").Env("PYTHONPATH="+testenv.Package(t), "PYTHONDONTWRITEBYTECODE=1")
 	out, err := pytest.CombinedOutput()
 	t.Logf("%s", out)

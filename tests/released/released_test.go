@@ -21,7 +21,8 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 func TestNothingReleasedIsGone(t *testing.T) {
 	released := lines(testenv.Read(t, "released.txt"))
-	offered := slices.Concat(sqlNames(t), commandNames(t, "gpusql"), commandNames(t, "gpusql-exporter"), queryNames(t), metricNames(t))
+	offered := slices.Concat(sqlNames(t), commandNames(t, "gpusql"), commandNames(t, "gpusql-exporter"), queryNames(t),
+		metricNames(t))
 	for _, line := range released {
 		if !slices.Contains(offered, line) {
 			t.Errorf("released, but gone or changed: %s", line)
@@ -86,7 +87,8 @@ func sqlNames(t *testing.T) []string {
 // commandNames lists a command's flags, and those of its subcommands, from its help.
 func commandNames(t *testing.T, program string, subcommand ...string) []string {
 	help := testenv.Run(t, testenv.Program(t, program), append(subcommand, "--help")...)
-	names := prefixed(strings.Join(append([]string{"flag", program}, subcommand...), " "), matches(`(?m)^ {2,6}((?:-\w, )?--[\w.-]+)`, help))
+	names := prefixed(strings.Join(append([]string{"flag", program}, subcommand...), " "),
+		matches(`(?m)^ {2,6}((?:-\w, )?--[\w.-]+)`, help))
 	_, listed, _ := strings.Cut(help, "Available Commands:\n")
 	listed, _, _ = strings.Cut(listed, "\n\n")
 	for _, name := range matches(`(?m)^  (\S+)`, listed) {
@@ -101,7 +103,8 @@ func queryNames(t *testing.T) []string {
 	file := filepath.Join(t.TempDir(), "demo.db")
 	gpusql(t, "--demo", "snapshot", file, "--every", "1ms", "--count", "2")
 	for _, query := range matches(`(?m)^([\w-]+)\|`, gpusql(t, "run")) {
-		names = append(names, prefixed("query "+query+" parameter", matches(`[ (]:(\w+)`, gpusql(t, "run", query, "--show")))...)
+		names = append(names,
+			prefixed("query "+query+" parameter", matches(`[ (]:(\w+)`, gpusql(t, "run", query, "--show")))...)
 		header := lines(gpusql(t, "--demo", "--db", file, "--header", "run", query))[0]
 		for i, column := range strings.Split(header, "|") {
 			names = append(names, fmt.Sprintf("query %s column %02d %s", query, i, column))

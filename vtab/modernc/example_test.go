@@ -18,7 +18,8 @@ func ExampleNewConnector() {
 	defer db.Close()
 
 	var name, memory string
-	if err := db.QueryRow("SELECT name, format_bytes(total_memory_bytes) FROM devices WHERE ordinal = ?", 0).Scan(&name, &memory); err != nil {
+	if err := db.QueryRow("SELECT name, format_bytes(total_memory_bytes) FROM devices WHERE ordinal = ?", 0).Scan(&name,
+		&memory); err != nil {
 		log.Fatal(err)
 	}
 	fmt.Println(name, memory)

@@ -38,7 +38,8 @@ func TestReadOnlyConnectionsInAPool(t *testing.T) {
 		db := open(t, source, "file:"+path+"?"+options)
 		db.SetMaxIdleConns(0) // a new connection for each query
 		for range 3 {
-			if got := testenv.Query(t, db, "SELECT a.name, b.name FROM devices a, gpusql_devices b"); got != "'mine'|'NVIDIA H200'" {
+			if got := testenv.Query(t, db,
+				"SELECT a.name, b.name FROM devices a, gpusql_devices b"); got != "'mine'|'NVIDIA H200'" {
 				t.Errorf("%s: %s", options, got)
 			}
 		}
@@ -52,7 +53,9 @@ func TestReadOnlyConnectionsInAPool(t *testing.T) {
 }
 
 func TestNeitherDriverLinksTheOther(t *testing.T) {
-	for packages, other := range map[string]string{"./vtab/modernc ./schema": "mattn/go-sqlite3", "./vtab ./schema ./cmd/gpusql": "modernc.org"} {
+	for packages, other := range map[string]string{
+		"./vtab/modernc ./schema": "mattn/go-sqlite3", "./vtab ./schema ./cmd/gpusql": "modernc.org",
+	} {
 		if strings.Contains(testenv.Go(t, append([]string{"list", "-deps"}, strings.Fields(packages)...)...), other) {
 			t.Errorf("%s links %s", packages, other)
 		}

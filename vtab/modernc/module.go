@@ -35,7 +35,8 @@ func (m module) Connect(ctx vtab.Context, args []string) (vtab.Table, error) {
 	if t.With(table.Secret) != 0 || t.Is(table.Private) {
 		trust = directOnly
 	}
-	return &virtual{m.connector, t, strings.ToLower(name), args[1] == moduleName}, errors.Join(ctx.Declare(t.Declaration()), ctx.Config(trust))
+	v := &virtual{m.connector, t, strings.ToLower(name), args[1] == moduleName}
+	return v, errors.Join(ctx.Declare(t.Declaration()), ctx.Config(trust))
 }
 
 type virtual struct {
@@ -92,6 +93,8 @@ func (v *virtual) Destroy() error {
 }
 
 // modernc offers every table for writing, so these refuse in the words that SQLite uses elsewhere.
-func (v *virtual) Delete(int64) error                       { return fmt.Errorf("table %s may not be modified", v.alias) }
+func (v *virtual) Delete(int64) error {
+	return fmt.Errorf("table %s may not be modified", v.alias)
+}
 func (v *virtual) Insert([]vtab.Value, *int64) error        { return v.Delete(0) }
 func (v *virtual) Update(int64, []vtab.Value, *int64) error { return v.Delete(0) }

@@ -129,7 +129,8 @@ func (h Hosts) ask(ctx context.Context, host string, need fleet.Need) (r reply) 
 	c := exec.CommandContext(ctx, words[0], words[1:]...)
 	var complaints tail
 	c.Stdout, c.Stderr = &bounded{file: r.file, refuse: refuse}, &complaints
-	c.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // without our terminal, and so that its helpers can be ended with it
+	// without our terminal, and so that its helpers can be ended with it
+	c.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	c.Cancel = func() error { return syscall.Kill(-c.Process.Pid, syscall.SIGKILL) }
 	c.WaitDelay = time.Second // ssh's ControlPersist may keep a stream open
 	err := c.Run()

@@ -15,7 +15,8 @@ import (
 // mostHosts is the largest number of hosts that a list may name.
 const mostHosts = 4096
 
-var errTooMany = fmt.Errorf("that is more than %d hosts; at this size, run gpusql-exporter on each and ask Prometheus", mostHosts)
+var errTooMany = fmt.Errorf("that is more than %d hosts; at this size, run gpusql-exporter on each and ask Prometheus",
+	mostHosts)
 
 // list collects names in order, each once.
 type list struct {

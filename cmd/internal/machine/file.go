@@ -81,7 +81,8 @@ func open(path string, create bool) (*sql.DB, error) {
 	if create { // a writer tries again by itself: see Patiently
 		patience = lockTry
 	}
-	db := sql.OpenDB(connector(fmt.Sprintf("%s&_busy_timeout=%d&_sync=FULL&_mutex=no&_query_only=%t", uri, patience.Milliseconds(), !create)))
+	db := sql.OpenDB(connector(fmt.Sprintf("%s&_busy_timeout=%d&_sync=FULL&_mutex=no&_query_only=%t", uri,
+		patience.Milliseconds(), !create)))
 	db.SetMaxOpenConns(1)
 	return db, nil
 }
@@ -108,7 +109,8 @@ func OpenSnapshots(ctx context.Context, path string) (*Snapshots, error) {
 // Close closes the file.
 func (s *Snapshots) Close() error { return s.db.Close() }
 
-// Output is a snapshot file open for adding to. Its methods fail at once if it is locked, so they are called through Patiently.
+// Output is a snapshot file open for adding to.
+// Its methods fail at once if it is locked, so they are called through Patiently.
 type Output struct {
 	*snapshot.Writer
 	db *sql.DB

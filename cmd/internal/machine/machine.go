@@ -41,7 +41,8 @@ func (c *Choice) AddFlags(flags *pflag.FlagSet, timeout time.Duration) {
 	flags.BoolVar(&c.demo, "demo", false, "read a simulated machine with eight GPUs (--from demo)")
 	flags.Int64Var(&c.Snapshot, "snapshot", 0, "with --from FILE, play the snapshot with this `ID`, not the newest")
 	flags.StringVar(&c.Host, "host", "", "with --from FILE, play the newest snapshot of host `NAME`")
-	flags.StringVar(&c.At, "at", "", "with --from FILE, play the last snapshot at or before `TIME`, such as '2026-01-31 22:00' (UTC) or 8h (ago)")
+	flags.StringVar(&c.At, "at", "",
+		"with --from FILE, play the last snapshot at or before `TIME`, such as '2026-01-31 22:00' (UTC) or 8h (ago)")
 	flags.Var(&c.Timeout, "driver-timeout", "how long to wait for the driver")
 	flags.Var(&c.KeepAlive, "keep-alive", "leave the worker up this long for later commands; it holds the GPU open")
 	flags.StringVar(&c.KernelLog, "kernel-log", "", "read the saved kernel log `FILE`, not this machine's")

@@ -63,9 +63,11 @@ func (c *Choice) EachHost(ctx context.Context, need fleet.Need, visit func(fleet
 			break
 		}
 		answer := fleet.Answer{Host: host, Err: fmt.Errorf("it has no snapshot from %s or before", c.At)}
-		if at, ok := slices.BinarySearchFunc(entries, host, func(e snapshot.Entry, host string) int { return strings.Compare(e.Host, host) }); ok {
+		if at, ok := slices.BinarySearchFunc(entries, host,
+			func(e snapshot.Entry, host string) int { return strings.Compare(e.Host, host) }); ok {
 			if entries[at].TakenAt < stale {
-				cli.Warn("gpusql: %s: its newest snapshot is from %s, over a day before that of other hosts", host, entries[at].TakenAt)
+				cli.Warn("gpusql: %s: its newest snapshot is from %s, over a day before that of other hosts", host,
+					entries[at].TakenAt)
 			}
 			answer.Snapshot, answer.Err = file.LoadSome(ctx, entries[at], needed)
 		}

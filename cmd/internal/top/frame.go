@@ -121,7 +121,8 @@ func (s *sampler) sample(ctx context.Context, cells int) (f frame) {
 
 func (s *sampler) fill(ctx context.Context, f *frame, cells int) error {
 	about, err := s.conn.Query(ctx, `SELECT host, source,
-		iif(source = 'snapshot', (SELECT strftime('%Y-%m-%d %H:%M:%SZ', max(read_at)) FROM gpu_metrics), NULL) FROM gpu_driver`)
+		iif(source = 'snapshot', (SELECT strftime('%Y-%m-%d %H:%M:%SZ', max(read_at)) FROM gpu_metrics), NULL)
+		FROM gpu_driver`)
 	if err != nil {
 		return err
 	}

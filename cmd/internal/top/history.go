@@ -27,7 +27,8 @@ func (h *history) add(at time.Time, gpus result) {
 	*h = append(slices.DeleteFunc(*h, func(p point) bool { return at.Sub(p.at) > remembered }), p)
 }
 
-// buckets returns for each GPU at most count means, which span the minute once there has been one. nil is a time when it could not be read.
+// buckets returns for each GPU at most count means, which span the minute once there has been one.
+// nil is a time when it could not be read.
 func (h history) buckets(now time.Time, count int) map[int64][]*float64 {
 	h = slices.DeleteFunc(slices.Clone(h), func(p point) bool { return now.Sub(p.at) > remembered })
 	count = min(count, len(h))

@@ -47,7 +47,8 @@ func (s screen) layOut(f frame) []string {
 		forProcesses := min(len(f.processes.rows), 2) + 1
 		lines = append(lines, s.gpus(f.gpus, s.height-1-min(len(notes), 2)-forProcesses)...)
 		room := s.height - len(lines)
-		lines = append(lines, s.cut(notes, min(room-forProcesses, max(room/3, room-len(f.processes.rows)-2, 2)), "problems")...)
+		lines = append(lines,
+			s.cut(notes, min(room-forProcesses, max(room/3, room-len(f.processes.rows)-2, 2)), "problems")...)
 		if s.height-len(lines) > len(f.processes.rows)+1 {
 			lines = append(lines, s.line(render.Plain, ""))
 		}
@@ -144,7 +145,8 @@ func (s screen) tiles(r result, room int, style func(int) render.Style) []string
 		}
 		lines = append(lines, line+render.Fit("", s.Width-across*width))
 	}
-	return append([]string{s.line(render.Bold, "gpu, and how busy; ! is a problem")}, s.cut(lines, room-1, "lines of GPUs")...)
+	return append([]string{s.line(render.Bold, "gpu, and how busy; ! is a problem")},
+		s.cut(lines, room-1, "lines of GPUs")...)
 }
 
 func (s screen) notes(f frame) (lines []string) {

@@ -39,7 +39,8 @@ func Run(source table.Source, period time.Duration) error {
 		return printOnce(s)
 	}
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGCONT, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGCONT, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP,
+		syscall.SIGQUIT)
 	d := &display{}
 	if err := d.open(); err != nil {
 		return err
@@ -131,7 +132,8 @@ func (d *display) follow(frames <-chan frame, keys <-chan byte, signals <-chan o
 	}
 }
 
-// suspend gives the terminal back while the shell has it. Without such a shell nothing stops us, and nothing continues us.
+// suspend gives the terminal back while the shell has it.
+// Without such a shell nothing stops us, and nothing continues us.
 func (d *display) suspend(signals <-chan os.Signal) error {
 	d.close()
 	_ = syscall.Kill(0, syscall.SIGTSTP)

@@ -162,7 +162,9 @@ func (m *Monitor) record(ctx context.Context, look machine.Look, whole bool) {
 	if whole {
 		names = append(names, "gpus", "gpu_events")
 	}
-	tables := slices.DeleteFunc(snapshot.Recordable(look.Schema()), func(t table.Table) bool { return !slices.Contains(names, t.Name) })
+	tables := slices.DeleteFunc(snapshot.Recordable(look.Schema()), func(t table.Table) bool {
+		return !slices.Contains(names, t.Name)
+	})
 	if s, err := snapshot.Take(ctx, look, tables, false); err == nil {
 		m.Record(s)
 	} else {

@@ -145,7 +145,9 @@ func (r *reading) Scan(ctx context.Context, request table.Request) ([]table.Row,
 }
 
 func (r *reading) Call(ctx context.Context, name string, args []table.Value) (table.Value, error) {
-	if slices.ContainsFunc(r.client.Schema().Functions, func(f table.Function) bool { return f.Name == name && f.Constant }) {
+	if slices.ContainsFunc(r.client.Schema().Functions, func(f table.Function) bool {
+		return f.Name == name && f.Constant
+	}) {
 		local := r.client.local.Read()
 		defer local.Close()
 		return local.Call(ctx, name, args)

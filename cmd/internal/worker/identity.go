@@ -33,7 +33,8 @@ func identity(variables []string) (string, error) {
 	host, _ := os.Hostname() // in case machines share their temporary folder
 	facts := []string{host, fmt.Sprint(os.Geteuid(), os.Getegid(), groups, root.Dev, root.Ino), string(cgroup)}
 	facts = append(facts, variables...)
-	if program, ok := debug.ReadBuildInfo(); ok { // or the command and the exporter would each take the other's worker for an outdated one
+	if program, ok := debug.ReadBuildInfo(); ok {
+		// or the command and the exporter would each take the other's worker for an outdated one
 		facts = append(facts, program.Path)
 	}
 	for _, kind := range []string{"cgroup", "ipc", "mnt", "net", "pid", "time", "user", "uts"} {
@@ -70,12 +71,14 @@ func socketFolder() (string, error) {
 		return "", fmt.Errorf("--keep-alive: %w", err)
 	}
 	if !private(folder) {
-		return "", fmt.Errorf("--keep-alive: %s must be a folder of yours with mode 0700; remove it, or set XDG_RUNTIME_DIR", folder)
+		return "", fmt.Errorf("--keep-alive: %s must be a folder of yours with mode 0700; remove it, or set XDG_RUNTIME_DIR",
+			folder)
 	}
 	return folder, nil
 }
 
 func private(folder string) bool {
 	var file unix.Stat_t
-	return unix.Lstat(folder, &file) == nil && file.Mode&unix.S_IFMT == unix.S_IFDIR && int(file.Uid) == os.Geteuid() && file.Mode&0o077 == 0
+	return unix.Lstat(folder, &file) == nil && file.Mode&unix.S_IFMT == unix.S_IFDIR && int(file.Uid) == os.Geteuid() &&
+		file.Mode&0o077 == 0
 }

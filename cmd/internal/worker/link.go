@@ -62,7 +62,9 @@ func (l *link) Read(p []byte) (int, error) {
 
 func (l *link) Write(p []byte) (written int, err error) {
 	for n := 0; written < len(p) && err == nil; written += n {
-		n, err = l.transfer(unix.POLLOUT, func() (int, error) { return unix.SendmsgN(l.fd, p[written:], nil, nil, unix.MSG_NOSIGNAL) })
+		n, err = l.transfer(unix.POLLOUT, func() (int, error) {
+			return unix.SendmsgN(l.fd, p[written:], nil, nil, unix.MSG_NOSIGNAL)
+		})
 	}
 	return written, err
 }

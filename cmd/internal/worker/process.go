@@ -67,7 +67,8 @@ func adopt(socket, pid int) (*link, error) {
 }
 
 // ErrNoHost is for a worker that was started by hand.
-var ErrNoHost = errors.New("gpusql and its extension start the worker themselves; by hand, only `gpusql worker --stop` is of use")
+var ErrNoHost = errors.New("gpusql and its extension start the worker themselves; " +
+	"by hand, only `gpusql worker --stop` is of use")
 
 // Serve is a worker's whole life. problem, if not nil, is all that it tells its host.
 func Serve(source table.Source, timeout time.Duration, problem error) error {

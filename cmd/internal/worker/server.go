@@ -143,7 +143,8 @@ func (s *server) serve(conn io.ReadWriteCloser) {
 func (s *server) answer(ctx context.Context, host io.Writer, requests <-chan wire.Request) {
 	session := wire.NewSession(s.source)
 	defer session.Close()
-	ctx = series.OnWait(ctx, func(more time.Duration) { _ = wire.WriteFrame(host, wire.EncodeWait(more)) }) // the reply will fail too
+	// the reply will fail too
+	ctx = series.OnWait(ctx, func(more time.Duration) { _ = wire.WriteFrame(host, wire.EncodeWait(more)) })
 	for s.update(func() {
 		s.hosts[host], s.retiring = session.Open() > 0 || session.Measuring(), s.retiring || s.driverFailed()
 	}) {

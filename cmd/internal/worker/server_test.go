@@ -28,7 +28,9 @@ func TestWorkerRetiresAtTheEndOfItsLifetime(t *testing.T) {
 	_, err = l.greet(t.Context(), time.Minute)
 	testenv.Must(t, err)
 	scan := func(reading uint64, continues bool) error {
-		request := wire.Request{Kind: wire.KindScan, Reading: reading, Continues: continues, Scan: table.Request{Table: "gpus"}}
+		request := wire.Request{
+			Kind: wire.KindScan, Reading: reading, Continues: continues, Scan: table.Request{Table: "gpus"},
+		}
 		message, err := l.exchange(t.Context(), request.Encode(), time.Minute)
 		reply, _ := wire.DecodeReply(message)
 		return errors.Join(err, reply.Err)

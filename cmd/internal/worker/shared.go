@@ -41,7 +41,8 @@ func joinShared(ctx context.Context, idle time.Duration, variables []string) (*l
 		return nil, err
 	}
 	defer lock.Close()
-	for began := time.Now(); unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil; time.Sleep(2 * time.Millisecond) {
+	locked := func() bool { return unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil }
+	for began := time.Now(); !locked(); time.Sleep(2 * time.Millisecond) {
 		if time.Since(began) > 2*helloPatience || ctx.Err() != nil { // its holder may be suspended
 			return start(ctx, variables...)
 		}

@@ -43,7 +43,9 @@ type Column[R any] struct {
 	exam Exam
 }
 
-func newColumn[R, V any](kind table.Type, convert func(V) table.Value, name, unit, description string, read func(R) (V, error)) Column[R] {
+func newColumn[R, V any](
+	kind table.Type, convert func(V) table.Value, name, unit, description string, read func(R) (V, error),
+) Column[R] {
 	return Column[R]{
 		Column: table.Column{Name: name, Type: kind, Unit: unit, Description: description},
 		Read: func(r R) (table.Value, error) {
@@ -57,8 +59,11 @@ func newColumn[R, V any](kind table.Type, convert func(V) table.Value, name, uni
 }
 
 // Integer declares an INTEGER column.
-func Integer[R any, N ~int | ~int32 | ~uint32 | ~int64](name, unit, description string, read func(R) (N, error)) Column[R] {
-	return newColumn(table.Integer, func(n N) table.Value { return table.IntValue(int64(n)) }, name, unit, description, read)
+func Integer[R any, N ~int | ~int32 | ~uint32 | ~int64](
+	name, unit, description string, read func(R) (N, error),
+) Column[R] {
+	return newColumn(table.Integer, func(n N) table.Value { return table.IntValue(int64(n)) }, name, unit,
+		description, read)
 }
 
 // Real declares a REAL column.
@@ -113,7 +118,7 @@ func (c Column[R]) Examined(exam Exam) Column[R] {
 type List[R any] []Column[R]
 
 // Table describes the table that has these columns.
-func (cs List[R]) Table(name string, traits table.TableTrait, description string) table.Table {
+func (cs List[R]) Table(name string, traits table.TraitOfTable, description string) table.Table {
 	t := table.Table{Name: name, Traits: traits, Description: description, Columns: make([]table.Column, len(cs))}
 	for i, c := range cs {
 		t.Columns[i] = c.Column

@@ -53,7 +53,8 @@ func powerBrake(s *subject) error {
 
 func hardwareSlowdown(s *subject) error {
 	reasons, err := s.ThrottleReasons()
-	if slices.Contains(reasons, nvml.HardwareSlowdown) && !slices.Contains(reasons, nvml.HardwareHeat) && !slices.Contains(reasons, nvml.HardwareBrake) {
+	if slices.Contains(reasons, nvml.HardwareSlowdown) && !slices.Contains(reasons, nvml.HardwareHeat) &&
+		!slices.Contains(reasons, nvml.HardwareBrake) {
 		s.report(Warning, "the hardware has cut its clocks without saying why: check the power and the cooling")
 	}
 	return err

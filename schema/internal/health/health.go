@@ -138,7 +138,8 @@ func (s *subject) alike() (others []*verdict.GPU) {
 
 const errAlone notApplicable = "no other sound GPU is of the same model"
 
-// votesOfLikeGPUs counts the GPUs that have each value, among the subject and those like it. It fails if none of those tells one.
+// votesOfLikeGPUs counts the GPUs that have each value, among the subject and those like it.
+// It fails if none of those tells one.
 func votesOfLikeGPUs[V comparable](s *subject, own V, read func(*verdict.GPU) (V, error)) (map[V]int, error) {
 	others := s.alike()
 	if others == nil {

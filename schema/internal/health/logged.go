@@ -127,7 +127,8 @@ func switchFaults(s *subject) error {
 		switch e := t.Latest; {
 		case e.Kind != kernellog.SXid:
 		case e.Action == reference.ResetGPU:
-			s.report(Error, "the NVSwitch at %s has had the fatal SXid %d%s: reset the GPUs and switches", e.Address, e.Code, times(t))
+			s.report(Error, "the NVSwitch at %s has had the fatal SXid %d%s: reset the GPUs and switches", e.Address,
+				e.Code, times(t))
 		default:
 			s.report(Warning, "the NVSwitch at %s has had SXid %d%s: see gpu_events", e.Address, e.Code, times(t))
 		}

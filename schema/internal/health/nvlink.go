@@ -90,7 +90,8 @@ func nvlinkDown(s *subject) error {
 	case own.up < best.up && (best.switched > 0 || onFabric):
 		s.report(Error, "%d NVLinks reach the switches, but a like GPU has %d: reset the GPUs and switches", own.up, best.up)
 	case own.up < best.up:
-		s.report(Warning, "%d NVLinks are up, but a like GPU has %d: check its bridge, if it should have one", own.up, best.up)
+		s.report(Warning, "%d NVLinks are up, but a like GPU has %d: check its bridge, if it should have one",
+			own.up, best.up)
 	case own.up > 0:
 	case onFabric:
 		s.report(Error, "%s", noneUp)

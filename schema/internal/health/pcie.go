@@ -17,7 +17,8 @@ const (
 	errUnseen   notApplicable = "sysfs does not show the GPU"
 )
 
-// atWork returns nil if the GPU is at work now, and errIdle if not. Its utilization lags, so its power state must agree.
+// atWork returns nil if the GPU is at work now, and errIdle if not.
+// Its utilization lags, so its power state must agree.
 func (s *subject) atWork() error {
 	const leastUse, slowestWorkingState = 50, 2
 	use, useErr := s.Utilization()
@@ -97,7 +98,8 @@ func pcieUpstream(s *subject) error {
 	}
 	for _, link := range links[1:] {
 		if link.Width > 0 && link.Width < link.MaxWidth {
-			s.report(Warning, "the PCIe link above %s, on the GPU's way to the CPU, runs at x%d of x%d: check that riser or cable",
+			s.report(Warning,
+				"the PCIe link above %s, on the GPU's way to the CPU, runs at x%d of x%d: check that riser or cable",
 				link.Address, link.Width, link.MaxWidth)
 		}
 	}

@@ -46,9 +46,11 @@ func statusRules() []Rule {
 			anyGPU, optional, hasStatus(verdict.Timeout, Error)},
 		{"gpu_error", "error", "Its status is `error`, for another reason than a reset.",
 			anyGPU, optional, hasStatus(verdict.Error, Error)},
-		{"gpu_forbidden", "warning", "Its status is `forbidden`: this process may not open it, as in a job that has other GPUs.",
+		{"gpu_forbidden", "warning",
+			"Its status is `forbidden`: this process may not open it, as in a job that has other GPUs.",
 			anyGPU, optional, hasStatus(verdict.Forbidden, Warning)},
-		{"recovery_needed", "error", "The driver asks for a reset, a reboot or a drain, or a call says that a reset is required.",
+		{"recovery_needed", "error",
+			"The driver asks for a reset, a reboot or a drain, or a call says that a reset is required.",
 			anyGPU, optional, recoveryNeeded},
 	}
 }
@@ -102,12 +104,14 @@ func linkRules() []Rule {
 	return []Rule{
 		{"pcie_width", "warning", "The GPU's PCIe link is narrower than the GPU and its slot allow, and is not saving power.",
 			soundGPU, optional, pcieWidth},
-		{"pcie_generation", "warning", "The GPU is at least half busy, and its link runs at a lower generation than it could.",
+		{"pcie_generation", "warning",
+			"The GPU is at least half busy, and its link runs at a lower generation than it could.",
 			soundGPU, optional, pcieGeneration},
 		{"pcie_upstream", "warning", "A link between the GPU's slot and the CPU is narrower than both its ends allow, " +
 			"and the GPU is not saving power. A virtual machine's links are not judged.",
 			soundGPU, optional, pcieUpstream},
-		{"pcie_replays", "warning", "More packets have been sent again than 0.06 × GT/s × lanes for each minute since the boot.",
+		{"pcie_replays", "warning",
+			"More packets have been sent again than 0.06 × GT/s × lanes for each minute since the boot.",
 			soundGPU, optional, pcieReplays},
 		{"nvlink_errors", either, "A link has been retrained, or from Blackwell on has failed to be (an error). " +
 			"It has damaged or repeated packets, or from Blackwell on has been retrained with success (a warning).",
@@ -117,7 +121,8 @@ func linkRules() []Rule {
 			soundGPU, optional, nvlinkDown},
 		{"fabric_registration", "error", "Registration with the NVSwitch fabric is unfinished or has failed.",
 			soundGPU, optional, fabricRegistration},
-		{"fabric_health", "error", "The fabric reports degraded bandwidth, a bad or recovering route, or a wrong configuration.",
+		{"fabric_health", "error",
+			"The fabric reports degraded bandwidth, a bad or recovering route, or a wrong configuration.",
 			soundGPU, optional, fabricHealth},
 	}
 }

@@ -84,7 +84,8 @@ func (l *Log) add(line string) {
 	l.closeMessage()
 	switch {
 	case strings.HasPrefix(text, "The NVIDIA GPU "), strings.HasPrefix(text, "API mismatch"):
-		l.opening.stamp, l.opening.text = stamp, strings.Join(strings.Fields(driverMark+strings.ReplaceAll(text, driverMark, "")), " ")
+		l.opening.stamp, l.opening.text = stamp,
+			strings.Join(strings.Fields(driverMark+strings.ReplaceAll(text, driverMark, "")), " ")
 	case strings.HasPrefix(text, "loading NVIDIA "):
 		l.loads++
 		clear(l.tallies)
@@ -135,7 +136,8 @@ func (l *Log) record(stamp, message string) {
 	if !ok || l.repeatsXid79(e, stamp) {
 		return
 	}
-	e.Stamp, e.ProcessName, e.Message = valid(stamp, longestWord), valid(e.ProcessName, longestWord), valid(message, longestMessage)
+	e.Stamp, e.ProcessName, e.Message = valid(stamp, longestWord), valid(e.ProcessName, longestWord),
+		valid(message, longestMessage)
 	e.UUID, e.load = l.uuids[e.Address], l.loads
 
 	key := tallyKey{e.Address, e.Kind, e.Code, e.Action}

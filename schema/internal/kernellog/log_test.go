@@ -54,12 +54,15 @@ var (
 	withMicro = withZone.Add(345678 * time.Microsecond)
 	// wrappers are what stands before a message, and the time that it gives.
 	wrappers = map[string]time.Time{
-		"": {}, "[  812.345678] ": {}, "<4>[  812.345678] ": {}, "kern  :warn  : [  812.345678] ": {}, "[  812.345678][ T1234] ": {},
-		"4,2210,812345678,-;": {}, "4,2210,812345678,-,caller=T1;": {},
+		"": {}, "[  812.345678] ": {}, "<4>[  812.345678] ": {}, "kern  :warn  : [  812.345678] ": {},
+		"[  812.345678][ T1234] ": {},
+		"4,2210,812345678,-;":     {}, "4,2210,812345678,-,caller=T1;": {},
 		"[Mon Aug  3 04:05:06 2026] ":       time.Date(2026, 8, 3, 4, 5, 6, 0, time.Local),
 		"2026-08-03T04:05:06,345678+00:00 ": withMicro,
-		"Aug  3 04:05:06 node7 kernel: ":    {}, "Aug 03 04:05:06 node7 kernel: [  812.345678] ": {}, "[  812.345678] node7 kernel: ": {},
-		"kernel: ": {}, "Aug  3 04:05:06 kernel: ": {}, "2026-08-03T04:05:06+0000 kernel: ": withZone, "[  812.345678] kernel: ": {},
+		"Aug  3 04:05:06 node7 kernel: ":    {}, "Aug 03 04:05:06 node7 kernel: [  812.345678] ": {},
+		"[  812.345678] node7 kernel: ": {},
+		"kernel: ":                      {}, "Aug  3 04:05:06 kernel: ": {}, "2026-08-03T04:05:06+0000 kernel: ": withZone,
+		"[  812.345678] kernel: ":                                        {},
 		"\x1b[32m[  812.345678] \x1b[0m\x1b[33m":                         {},
 		"2026-08-03T04:05:06+0000 node7 kernel: ":                        withZone,
 		"2026-08-03T06:05:06.345678+02:00 node7 kernel: [  812.345678] ": withMicro,
@@ -87,7 +90,8 @@ func TestEveryMessageInEveryWrapper(t *testing.T) {
 				otherPrograms + strings.ReplaceAll(plain, "\n", "\n"+otherPrograms),
 			}
 			// The kernel makes one record of a message whose lines go on from each other, and dmesg indents them.
-			if continued := len(s.lines) > 1 && continues(strings.TrimPrefix(s.lines[1], driverMark)); continued && strings.HasSuffix(wrapper, ";") {
+			if continued := len(s.lines) > 1 && continues(strings.TrimPrefix(s.lines[1], driverMark)); continued &&
+				strings.HasSuffix(wrapper, ";") {
 				texts = append(texts, wrapper+strings.Join(s.lines, `\x0a`))
 			} else if continued {
 				texts = append(texts, wrapper+strings.Join(s.lines, "\n               "))
@@ -104,7 +108,8 @@ func TestEveryMessageInEveryWrapper(t *testing.T) {
 	}
 }
 
-const fall, xid79 = "NVRM: GPU 0000:2a:00.0: GPU has fallen off the bus.\n", "NVRM: Xid (PCI:0000:2a:00): 79, GPU has fallen off the bus.\n"
+const fall, xid79 = "NVRM: GPU 0000:2a:00.0: GPU has fallen off the bus.\n",
+	"NVRM: Xid (PCI:0000:2a:00): 79, GPU has fallen off the bus.\n"
 
 func TestLinesThatALoggerHasDressed(t *testing.T) {
 	const message = "NVRM: Xid (PCI:0000:2a:00): 79, GPU has fallen off the bus."
@@ -135,8 +140,10 @@ func TestFallIsTheSameEventOnlyJustAfterItsXid(t *testing.T) {
 
 func TestLoadingTheDriverMakesEventsHistory(t *testing.T) {
 	const uuid = "GPU-0a1b2c3d-1111-2222-3333-444455556666"
-	log := read(t, xid79+"NVRM: loading NVIDIA UNIX x86_64 Kernel Module\nNVRM: GPU at PCI:0000:2a:00: "+uuid+"\n"+xid79+xid79)
-	if e := log.Events; e[0].Current || e[0].UUID != "" || !e[2].Current || e[2].UUID != uuid || len(log.Tallies) != 1 || log.Tallies[0].Count != 2 {
+	log := read(t,
+		xid79+"NVRM: loading NVIDIA UNIX x86_64 Kernel Module\nNVRM: GPU at PCI:0000:2a:00: "+uuid+"\n"+xid79+xid79)
+	if e := log.Events; e[0].Current || e[0].UUID != "" || !e[2].Current || e[2].UUID != uuid || len(log.Tallies) != 1 ||
+		log.Tallies[0].Count != 2 {
 		t.Errorf("%+v", log)
 	}
 }
@@ -150,9 +157,11 @@ func TestLongLineIsCutAndHidesNothing(t *testing.T) {
 
 // storm is a log of some size in which every line, or one in a hundred, is a fault.
 func storm(megabytes int, dense bool) io.Reader {
-	block := "Aug  3 04:05:06 node7 kernel: NVRM: Xid (PCI:0000:2a:00): 13, pid=4103, name=trainer, Graphics SM Warp Exception\n"
+	block := "Aug  3 04:05:06 node7 kernel: NVRM: Xid (PCI:0000:2a:00): " +
+		"13, pid=4103, name=trainer, Graphics SM Warp Exception\n"
 	if !dense {
-		block += strings.Repeat("Aug  3 04:05:06 node7 systemd[1]: Started Session 4321 of user somebody, which is of no interest.\n", 99)
+		block += strings.Repeat("Aug  3 04:05:06 node7 systemd[1]: Started Session 4321 of user somebody, "+
+			"which is of no interest.\n", 99)
 	}
 	block = strings.Repeat(block, 1e6/len(block)+1)
 	parts := []io.Reader{strings.NewReader(xid79)}
@@ -192,10 +201,12 @@ func BenchmarkGigabyte(b *testing.B) {
 func TestSources(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
-	device := testenv.Write(t, dir+"/kmsg", "4,1,2000000,-;NVRM: Xid (PCI:0000:2a:00): 13, pid=1, name=a\\x1b\\x5c\"\\xff, x\n")
+	device := testenv.Write(t, dir+"/kmsg",
+		"4,1,2000000,-;NVRM: Xid (PCI:0000:2a:00): 13, pid=1, name=a\\x1b\\x5c\"\\xff, x\n")
 	log, err := Source{Device: device}.Read(t.Context())
 	testenv.Must(t, err)
-	if e := log.Events[0]; e.ProcessName != "a\x1b\\\"\uFFFD" || !e.Time.Equal(log.boot.Add(2*time.Second)) || e.Time.After(time.Now()) {
+	if e := log.Events[0]; e.ProcessName != "a\x1b\\\"\uFFFD" || !e.Time.Equal(log.boot.Add(2*time.Second)) ||
+		e.Time.After(time.Now()) {
 		t.Errorf("%+v", e)
 	}
 
@@ -204,16 +215,21 @@ func TestSources(t *testing.T) {
 		"exit 0": "shows this user no kernel messages", "exit 1": "exit status 1", "exec sleep 60": "did not finish in time",
 	} {
 		testenv.Write(t, dir+"/journalctl", "#!/bin/sh\n"+script)
-		ctx, cancel := context.WithTimeout(t.Context(), map[bool]time.Duration{true: 50 * time.Millisecond, false: time.Minute}[strings.Contains(script, "sleep")])
+		ctx, cancel := context.WithTimeout(t.Context(),
+			map[bool]time.Duration{true: 50 * time.Millisecond, false: time.Minute}[strings.Contains(script, "sleep")])
 		log, err := Source{Device: os.DevNull, Root: "/"}.Read(ctx)
 		cancel()
-		if want == "" && (err != nil || len(log.Events) != 1) || want != "" && (err == nil || !strings.Contains(err.Error(), want)) {
+		if want == "" && (err != nil || len(log.Events) != 1) ||
+			want != "" && (err == nil || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%s: %v", script, err)
 		}
 	}
 
-	for content, want := range map[string]string{"\x1f\x8b": "gunzip", "\xfd7zXZ\x00": "unxz", "LPKSHHRH": "binary journal", "\xff\xfeN\x00": "UTF-16"} {
-		if _, err := (Source{File: testenv.Write(t, dir+"/saved", content)}).Read(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
+	for content, want := range map[string]string{
+		"\x1f\x8b": "gunzip", "\xfd7zXZ\x00": "unxz", "LPKSHHRH": "binary journal", "\xff\xfeN\x00": "UTF-16",
+	} {
+		if _, err := (Source{File: testenv.Write(t, dir+"/saved", content)}).Read(t.Context()); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v", content, err)
 		}
 	}
@@ -228,7 +244,8 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		events := read(t, text).Events
 		for _, e := range events {
-			if !utf8.ValidString(e.Message+e.ProcessName+e.Stamp+e.UUID) || len(e.Message) > longestMessage || e.Action == "" || e.PID < 0 {
+			if !utf8.ValidString(e.Message+e.ProcessName+e.Stamp+e.UUID) || len(e.Message) > longestMessage || e.Action == "" ||
+				e.PID < 0 {
 				t.Errorf("%+v", e)
 			}
 		}

@@ -20,7 +20,8 @@ func (c *Constants) of(index, count int) *sync.Map {
 
 func (q question) constant() bool {
 	switch q.symbol {
-	case "nvmlDeviceGetMaxClockInfo", "nvmlDeviceGetTemperatureThreshold", "nvmlDeviceGetNumGpuCores", "nvmlDeviceGetMemoryBusWidth",
+	case "nvmlDeviceGetMaxClockInfo", "nvmlDeviceGetTemperatureThreshold", "nvmlDeviceGetNumGpuCores",
+		"nvmlDeviceGetMemoryBusWidth",
 		"nvmlDeviceGetVbiosVersion", "nvmlDeviceGetSerial", "nvmlDeviceGetPowerManagementLimitConstraints",
 		"nvmlDeviceGetPowerManagementDefaultLimit", "nvmlDeviceGetBusType", "nvmlDeviceGetC2cModeInfoV",
 		"nvmlDeviceGetVirtualizationMode", "nvmlGpmQueryDeviceSupport":

@@ -11,7 +11,8 @@ import (
 )
 
 func TestEveryCodeHasItsOwnWords(t *testing.T) {
-	codes := regexp.MustCompile(`(NVML_ERROR_\w+) *= (\d+)`).FindAllStringSubmatch(testenv.Read(t, testenv.Toolkit(t)+"/include/nvml.h"), -1)
+	codes := regexp.MustCompile(`(NVML_ERROR_\w+) *= (\d+)`).FindAllStringSubmatch(testenv.Read(t,
+		testenv.Toolkit(t)+"/include/nvml.h"), -1)
 	used := map[string]bool{"": true}
 	for _, match := range codes {
 		code, _ := strconv.Atoi(match[2])

@@ -59,7 +59,10 @@ func (g *GPU) Observed(observe func(error)) *GPU {
 // afresh returns a new look at a GPU that can be reached, which remembers none of this one's answers.
 func (g *GPU) afresh(watch *watchdog.Watch) *GPU {
 	device, _ := g.handle()
-	return &GPU{Index: g.Index, look: &look{library: g.library, gpuSet: g.gpuSet, constants: g.constants, watch: watch}, observe: g.observe, device: device}
+	return &GPU{
+		Index: g.Index, look: &look{library: g.library, gpuSet: g.gpuSet, constants: g.constants, watch: watch},
+		observe: g.observe, device: device,
+	}
 }
 
 // Reach returns an error if NVML gives no handle to the GPU, so that nothing can be asked.

@@ -91,7 +91,9 @@ const maskSize = 512
 
 // CPUs returns the CPUs nearest the GPU, in order.
 func (g *GPU) CPUs() ([]int, error) {
-	return g.members("nvmlDeviceGetCpuAffinity", func(d gonvml.Device) ([]uint, gonvml.Return) { return d.GetCpuAffinity(maskSize) })
+	return g.members("nvmlDeviceGetCpuAffinity", func(d gonvml.Device) ([]uint, gonvml.Return) {
+		return d.GetCpuAffinity(maskSize)
+	})
 }
 
 // NUMANode returns the host's node nearest the GPU. nvmlDeviceGetNumaNodeId

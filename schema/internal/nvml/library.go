@@ -44,7 +44,9 @@ func Load() (*Library, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrNotFound, err)
 		}
-		loaded.library = &Library{api: gonvml.New(gonvml.WithLibraryPath(object.Path)), object: object, stub: isStub(object.Path)}
+		loaded.library = &Library{
+			api: gonvml.New(gonvml.WithLibraryPath(object.Path)), object: object, stub: isStub(object.Path),
+		}
 	}
 	return loaded.library, nil
 }
@@ -87,7 +89,8 @@ func (l *Library) result(call string, code gonvml.Return) error {
 // start starts NVML, unless it is running.
 func (l *Library) start() error {
 	if l.stub {
-		return fmt.Errorf("%s is the CUDA toolkit's stub library, not a driver: take its folder off LD_LIBRARY_PATH", l.Path())
+		return fmt.Errorf("%s is the CUDA toolkit's stub library, not a driver: take its folder off LD_LIBRARY_PATH",
+			l.Path())
 	}
 	l.starting.Lock()
 	defer l.starting.Unlock()
@@ -138,8 +141,11 @@ func GPUs(clock *watchdog.Clock, constants *Constants, remembered func() []Ident
 	all := &gpuSet{gpus: gpus, remembered: remembered}
 	for i := range gpus {
 		gpus[i] = &GPU{
-			Index:   i,
-			look:    &look{library: l, gpuSet: all, constants: constants.of(i, count), watch: clock.Part(ownLine(i)), pairWatch: clock.Part(pairLine(i))},
+			Index: i,
+			look: &look{
+				library: l, gpuSet: all, constants: constants.of(i, count), watch: clock.Part(ownLine(i)),
+				pairWatch: clock.Part(pairLine(i)),
+			},
 			observe: func(error) {},
 		}
 	}

@@ -78,7 +78,9 @@ func (l Link) RemotePCIAddress() (string, error) {
 		return "", ErrNotOffered
 	}
 	q := question{symbol: "nvmlDeviceGetNvLinkRemotePciInfo_v2", a: l.Index}
-	return l.GPU.address(q, func(d gonvml.Device) (gonvml.PciInfo, gonvml.Return) { return d.GetNvLinkRemotePciInfo(l.Index) })
+	return l.GPU.address(q, func(d gonvml.Device) (gonvml.PciInfo, gonvml.Return) {
+		return d.GetNvLinkRemotePciInfo(l.Index)
+	})
 }
 
 // errorCount reads a counter as a field, which newer GPUs need, or else through the older calls.
@@ -146,7 +148,8 @@ func (l Link) SymbolErrors() (int64, error) { return l.count(gonvml.FI_DEV_NVLIN
 
 // CRCErrors counts packets that arrived damaged.
 func (l Link) CRCErrors() (int64, error) {
-	return l.errorCount(gonvml.FI_DEV_NVLINK_ERROR_DL_CRC, gonvml.NVLINK_ERROR_DL_CRC_FLIT, gonvml.NVLINK_ERROR_DL_CRC_DATA)
+	return l.errorCount(gonvml.FI_DEV_NVLINK_ERROR_DL_CRC, gonvml.NVLINK_ERROR_DL_CRC_FLIT,
+		gonvml.NVLINK_ERROR_DL_CRC_DATA)
 }
 
 func (g *GPU) driverVersion() (string, error) {

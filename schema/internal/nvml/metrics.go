@@ -132,7 +132,8 @@ var throttleNames = []string{
 // ThrottleReasons names what holds the clocks down.
 func (g *GPU) ThrottleReasons() ([]string, error) {
 	mask, err := anyForm(func() (int64, error) {
-		return askNumber(g, "nvmlDeviceGetCurrentClocksEventReasons", plausible.Count, gonvml.Device.GetCurrentClocksEventReasons)
+		return askNumber(g, "nvmlDeviceGetCurrentClocksEventReasons", plausible.Count,
+			gonvml.Device.GetCurrentClocksEventReasons)
 	}, func() (int64, error) { // its name before driver 535
 		const symbol = "nvmlDeviceGetCurrentClocksThrottleReasons"
 		return askNumber(g, symbol, plausible.Count, gonvml.Device.GetCurrentClocksThrottleReasons)
@@ -193,7 +194,9 @@ func (g *GPU) PCIeReplays() (int64, error) {
 
 func (g *GPU) pcieThroughput(counter gonvml.PcieUtilCounter) (int64, error) {
 	q := question{symbol: "nvmlDeviceGetPcieThroughput", a: int(counter), takes: 25 * time.Millisecond}
-	return number(g, q, plausible.Count, func(d gonvml.Device) (uint32, gonvml.Return) { return d.GetPcieThroughput(counter) })
+	return number(g, q, plausible.Count, func(d gonvml.Device) (uint32, gonvml.Return) {
+		return d.GetPcieThroughput(counter)
+	})
 }
 
 // PCIeSent samples the traffic from the GPU for 20 ms, in KB/s.

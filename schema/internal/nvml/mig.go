@@ -27,7 +27,9 @@ func (g *GPU) Slices() (slices []*GPU, failure error) {
 	}
 	for slot := range int(slots) {
 		q := question{symbol: "nvmlDeviceGetMigDeviceHandleByIndex", a: slot}
-		device, err := ask(g, q, func(d gonvml.Device) (gonvml.Device, gonvml.Return) { return d.GetMigDeviceHandleByIndex(slot) })
+		device, err := ask(g, q, func(d gonvml.Device) (gonvml.Device, gonvml.Return) {
+			return d.GetMigDeviceHandleByIndex(slot)
+		})
 		if err == nil {
 			slices = append(slices, &GPU{Index: slot, look: g.look, observe: g.observe, parent: g, device: device})
 		} else if !errors.Is(err, ErrNotOffered) { // as an empty slot is

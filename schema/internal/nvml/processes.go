@@ -153,7 +153,9 @@ func (g *GPU) ProcessUtilization(pid int) (int64, error) {
 		if code == gonvml.ERROR_NOT_FOUND { // nothing ran
 			return nil, gonvml.SUCCESS
 		}
-		slices.SortStableFunc(samples, func(a, b gonvml.ProcessUtilizationSample) int { return cmp.Compare(a.TimeStamp, b.TimeStamp) })
+		slices.SortStableFunc(samples, func(a, b gonvml.ProcessUtilizationSample) int {
+			return cmp.Compare(a.TimeStamp, b.TimeStamp)
+		})
 		shares := map[int]uint32{}
 		for _, s := range samples {
 			shares[int(s.Pid)] = s.SmUtil

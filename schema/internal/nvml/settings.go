@@ -51,10 +51,12 @@ func (g *GPU) MaxGraphicsClock() (int64, error) {
 
 // ApplicationGraphicsClock returns the clock that is set for programs to run at, in MHz.
 func (g *GPU) ApplicationGraphicsClock() (int64, error) {
-	return askNumberWith(g, "nvmlDeviceGetApplicationsClock", topClock, gonvml.Device.GetApplicationsClock, gonvml.CLOCK_GRAPHICS)
+	return askNumberWith(g, "nvmlDeviceGetApplicationsClock", topClock, gonvml.Device.GetApplicationsClock,
+		gonvml.CLOCK_GRAPHICS)
 }
 
 // ApplicationMemoryClock returns the same for the memory.
 func (g *GPU) ApplicationMemoryClock() (int64, error) {
-	return askNumberWith(g, "nvmlDeviceGetApplicationsClock", topClock, gonvml.Device.GetApplicationsClock, gonvml.CLOCK_MEM)
+	return askNumberWith(g, "nvmlDeviceGetApplicationsClock", topClock, gonvml.Device.GetApplicationsClock,
+		gonvml.CLOCK_MEM)
 }

@@ -20,7 +20,8 @@ func (g *GPU) Slotless() bool {
 	_, memoryErr := g.TotalMemory()
 	bus, busErr := askNumber(g, "nvmlDeviceGetBusType", plausible.Positive, gonvml.Device.GetBusType)
 	chipToChip, _ := fill(g, "nvmlDeviceGetC2cModeInfoV", uint32(0))
-	return superchip || errors.Is(memoryErr, ErrNotOffered) || busErr == nil && bus != gonvml.BUS_TYPE_PCIE || chipToChip != 0
+	return superchip || errors.Is(memoryErr, ErrNotOffered) || busErr == nil && bus != gonvml.BUS_TYPE_PCIE ||
+		chipToChip != 0
 }
 
 // InVirtualMachine reports whether the driver says that it runs in a guest.

@@ -36,7 +36,9 @@ const (
 	NVLinkSent     Counter = 61
 )
 
-var allCounters = []Counter{Busy, SMActive, Occupancy, Tensor, Memory, FP64, FP32, FP16, PCIeSent, PCIeReceived, NVLinkReceived, NVLinkSent}
+var allCounters = []Counter{
+	Busy, SMActive, Occupancy, Tensor, Memory, FP64, FP32, FP16, PCIeSent, PCIeReceived, NVLinkReceived, NVLinkSent,
+}
 
 const metricsGet = "nvmlGpmMetricsGet"
 
@@ -195,7 +197,8 @@ func (w Window) Counted(id Counter) (float64, error) {
 		return 0, errStale
 	case metric.NvmlReturn != 0:
 		return 0, w.gpu.library.result(call, gonvml.Return(metric.NvmlReturn))
-	case math.IsNaN(metric.Value) || metric.Value < 0 || metric.Value > most*1.02: // rounding takes a share a little past 100
+	case math.IsNaN(metric.Value) || metric.Value < 0 || metric.Value > most*1.02:
+		// rounding takes a share a little past 100
 		return 0, plausible.Impossible(call, metric.Value)
 	}
 	return min(metric.Value, most), nil

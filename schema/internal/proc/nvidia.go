@@ -21,7 +21,8 @@ func GPUAddresses(root string) (addresses []string) {
 func GPUUUID(root, address string) string {
 	information, _ := os.ReadFile(root + "/driver/nvidia/gpus/" + address + "/information")
 	uuid := labelled(string(information), "GPU UUID:")
-	if digits, ok := strings.CutPrefix(uuid, "GPU-"); !ok || !isHex(strings.ReplaceAll(digits, "-", "")) { // it may be all ?
+	if digits, ok := strings.CutPrefix(uuid, "GPU-"); !ok || !isHex(strings.ReplaceAll(digits, "-", "")) {
+		// it may be all ?
 		return ""
 	}
 	return uuid

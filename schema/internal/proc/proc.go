@@ -39,7 +39,8 @@ func Lookup(root string, pid int) Process {
 		return Process{}
 	}
 	defer dir.Close()
-	if namespace, _ := os.Readlink(root + "/self/ns/pid"); namespace != hostNamespace && (pid == os.Getpid() || !holdsGPU(dir)) {
+	if namespace, _ := os.Readlink(root + "/self/ns/pid"); namespace != hostNamespace &&
+		(pid == os.Getpid() || !holdsGPU(dir)) {
 		return Process{}
 	}
 	read := func(name string) string {

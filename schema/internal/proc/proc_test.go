@@ -17,7 +17,8 @@ import (
 var (
 	id      = strings.Repeat("0a1b", 16)
 	pod     = "6f1c2a7e-0b3d-4c58-9e21-5d7a8b90c4f3"
-	podUnit = "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod" + strings.ReplaceAll(pod, "-", "_") + ".slice"
+	podUnit = "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod" + strings.ReplaceAll(pod, "-",
+		"_") + ".slice"
 
 	cgroups = map[string]Origin{
 		"0::/user.slice/user-1000.slice/session-3.scope\n":                         {},
@@ -54,7 +55,8 @@ func FuzzParseCgroup(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, content string) {
 		got := parseCgroup(content)
-		if !strings.Contains(content, got.ContainerID) || len(got.ContainerID)%64 != 0 || strings.Trim(got.PodUID, "0123456789abcdef-") != "" || got.SlurmJobID < 0 {
+		if !strings.Contains(content, got.ContainerID) || len(got.ContainerID)%64 != 0 ||
+			strings.Trim(got.PodUID, "0123456789abcdef-") != "" || got.SlurmJobID < 0 {
 			t.Errorf("%+v", got)
 		}
 	})
@@ -82,8 +84,11 @@ func TestLookupOfARealProcess(t *testing.T) {
 	me, err := user.Current()
 	testenv.Must(t, err)
 
-	testenv.Eventually(t, "its command line", func() bool { return strings.HasSuffix(Lookup(host, pid).Command(4096), " -c read line") })
-	if p := Lookup(host, pid); p.Name != "a) S (\uFFFD" || UserName(p.UID) != me.Username || time.Since(p.Started).Abs() > time.Minute {
+	testenv.Eventually(t, "its command line", func() bool {
+		return strings.HasSuffix(Lookup(host, pid).Command(4096), " -c read line")
+	})
+	if p := Lookup(host, pid); p.Name != "a) S (\uFFFD" || UserName(p.UID) != me.Username ||
+		time.Since(p.Started).Abs() > time.Minute {
 		t.Errorf("%+v", p)
 	}
 	if p := Lookup(view(t, strconv.Itoa(pid), "pid:[4026532999]"), pid); p != (Process{}) {
@@ -101,7 +106,8 @@ func TestLookupOfAnUnreadableProcess(t *testing.T) {
 	testenv.Write(t, root+"/42/comm", "python\n")
 	testenv.Write(t, root+"/42/status", "Uid:\t3999999\t0\n")
 	testenv.Must(t, os.Mkdir(root+"/42/cmdline", 0o755)) // which even root cannot read
-	if p := Lookup(root, 42); p.Name != "python" || p.Command(4096) != "" || !p.Started.IsZero() || UserName(p.UID) != "3999999" {
+	if p := Lookup(root, 42); p.Name != "python" || p.Command(4096) != "" || !p.Started.IsZero() ||
+		UserName(p.UID) != "3999999" {
 		t.Errorf("%+v", p)
 	}
 }

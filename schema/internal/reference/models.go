@@ -56,7 +56,9 @@ var Models = sync.OnceValue(func() (models []Model) {
 		for i, field := range []*int{&m.Multiprocessors, &m.MemoryGB, &m.BandwidthGBs, &m.Watts, &m.BoostMHz} {
 			*field = int(figure(row[2+i]))
 		}
-		for i, field := range []*float64{&m.FP64, &m.FP64Tensor, &m.FP32, &m.TF32, &m.BF16, &m.FP16, &m.FP8, &m.INT8, &m.FP4} {
+		for i, field := range []*float64{
+			&m.FP64, &m.FP64Tensor, &m.FP32, &m.TF32, &m.BF16, &m.FP16, &m.FP8, &m.INT8, &m.FP4,
+		} {
 			*field = figure(row[7+i])
 		}
 		models = append(models, m)

@@ -26,10 +26,12 @@ func timed(w *Watch, needs time.Duration, key int, work func()) (time.Duration, 
 func TestHungCallIsNotMadeAgainUntilItReturns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
-		if took, err := timed(newWatch(t), 0, 1, func() { <-release }); took != 10*time.Second || !errors.Is(err, ErrTimeout) {
+		if took, err := timed(newWatch(t), 0, 1, func() { <-release }); took != 10*time.Second ||
+			!errors.Is(err, ErrTimeout) {
 			t.Errorf("the first time: %v, %v", took, err)
 		}
-		if took, err := timed(newWatch(t), 0, 1, func() { t.Error("it was made again") }); took != 0 || !errors.Is(err, ErrTimeout) {
+		if took, err := timed(newWatch(t), 0, 1, func() { t.Error("it was made again") }); took != 0 ||
+			!errors.Is(err, ErrTimeout) {
 			t.Errorf("the second time: %v, %v", took, err)
 		}
 		if _, err := timed(newWatch(t), 0, 2, func() {}); err != nil {

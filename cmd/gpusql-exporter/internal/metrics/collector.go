@@ -57,7 +57,9 @@ type metric struct {
 
 // NewCollector checks the queries without touching the driver. timeout is the driver's
 // deadline, and a whole collection gets a second more.
-func NewCollector(source table.Source, queries []Query, timeout time.Duration, logger *slog.Logger) (*Collector, error) {
+func NewCollector(
+	source table.Source, queries []Query, timeout time.Duration, logger *slog.Logger,
+) (*Collector, error) {
 	conn, err := sqlite.Open("", false)
 	if err != nil {
 		return nil, err
@@ -102,7 +104,8 @@ func (c *Collector) add(q Query) error {
 	}
 	labels = slices.Delete(labels, m.value, m.value+1)
 	for i, label := range labels {
-		if !model.LegacyValidation.IsValidLabelName(label) || strings.HasPrefix(label, "__") || slices.Contains(labels[:i], label) {
+		if !model.LegacyValidation.IsValidLabelName(label) || strings.HasPrefix(label, "__") ||
+			slices.Contains(labels[:i], label) {
 			return fmt.Errorf("column %.60q cannot be a label; rename it with AS", label)
 		}
 	}

@@ -18,8 +18,9 @@ WITH slices AS (
   GROUP BY 1, 2 HAVING count(DISTINCT pod_uid) = 1
 )
 SELECT g.gpu_index AS gpu, g.gpu_uuid AS UUID, substr('0000' || upper(g.pci_address), -16) AS pci_bus_id,
-  'nvidia' || g.minor_number AS device, g.name AS modelName, d.host AS Hostname, d.driver_version AS DCGM_FI_DRIVER_VERSION,
-  s.profile AS GPU_I_PROFILE, s.gpu_instance_id AS GPU_I_ID, p.pod_namespace AS namespace, p.pod_name AS pod, %s AS value
+  'nvidia' || g.minor_number AS device, g.name AS modelName, d.host AS Hostname,
+  d.driver_version AS DCGM_FI_DRIVER_VERSION, s.profile AS GPU_I_PROFILE, s.gpu_instance_id AS GPU_I_ID,
+  p.pod_namespace AS namespace, p.pod_name AS pod, %s AS value
 FROM gpu_driver AS d CROSS JOIN gpus AS g CROSS JOIN %s AS m ON m.gpu_index = g.gpu_index
 LEFT JOIN slices AS s ON s.gpu_index = g.gpu_index
 LEFT JOIN pods AS p ON p.gpu_index = g.gpu_index AND p.mig_uuid IS s.mig_uuid`
@@ -42,24 +43,31 @@ func DCGM() (queries []Query) {
 	gauge("DEV_MEMORY_TEMP", "m.memory_temperature_celsius", "Temperature of the memory, in °C.")
 	gauge("DEV_GPU_TEMP", "m.temperature_celsius", "Temperature of the die, in °C.")
 	gauge("DEV_POWER_USAGE", "m.power_watts", "The board's power draw, in W.")
-	counter("DEV_TOTAL_ENERGY_CONSUMPTION", "round(m.energy_joules * 1000)", "Energy used since the driver was loaded, in mJ.")
+	counter("DEV_TOTAL_ENERGY_CONSUMPTION", "round(m.energy_joules * 1000)",
+		"Energy used since the driver was loaded, in mJ.")
 	counter("DEV_PCIE_REPLAY_COUNTER", "m.pcie_replays", "PCIe packets that had to be sent again.")
 	gauge("DEV_GPU_UTIL", "m.utilization_percent", "Percent of recent time in which a kernel ran.")
-	gauge("DEV_MEM_COPY_UTIL", "m.memory_utilization_percent", "Percent of recent time in which memory was read or written.")
+	gauge("DEV_MEM_COPY_UTIL", "m.memory_utilization_percent",
+		"Percent of recent time in which memory was read or written.")
 	gauge("DEV_ENC_UTIL", "m.encoder_utilization_percent", "Use of the video encoder, in percent.")
 	gauge("DEV_DEC_UTIL", "m.decoder_utilization_percent", "Use of the video decoder, in percent.")
 	gauge("DEV_XID_ERRORS", lastXid, "The last Xid since the driver was loaded, or 0.")
 	gauge("DEV_FB_FREE", fmt.Sprintf(whole, "m.free_memory_bytes", "s.free"), "Memory free, in MiB.")
 	gauge("DEV_FB_USED", fmt.Sprintf(whole, "m.used_memory_bytes", "s.used"), "Memory in use, in MiB.")
-	gauge("DEV_FB_RESERVED", fmt.Sprintf(whole, "m.reserved_memory_bytes", "NULL"), "Memory that the driver keeps, in MiB.")
-	counter("DEV_UNCORRECTABLE_REMAPPED_ROWS", "m.remapped_rows_uncorrectable", "Memory rows replaced after uncorrected errors.")
+	gauge("DEV_FB_RESERVED", fmt.Sprintf(whole, "m.reserved_memory_bytes", "NULL"),
+		"Memory that the driver keeps, in MiB.")
+	counter("DEV_UNCORRECTABLE_REMAPPED_ROWS", "m.remapped_rows_uncorrectable",
+		"Memory rows replaced after uncorrected errors.")
 	counter("DEV_CORRECTABLE_REMAPPED_ROWS", "m.remapped_rows_correctable", "Memory rows replaced after corrected errors.")
 	gauge("DEV_ROW_REMAP_FAILURE", "m.row_remap_failed", "1 if a memory row could not be replaced.")
 	// dcgm-exporter calls this one a counter, but its value is a rate.
-	rate("DEV_NVLINK_BANDWIDTH_TOTAL", "round(m.nvlink_rx_mb_s + m.nvlink_tx_mb_s, 3)", "Traffic over all NVLinks in both directions, in MB/s.")
+	rate("DEV_NVLINK_BANDWIDTH_TOTAL", "round(m.nvlink_rx_mb_s + m.nvlink_tx_mb_s, 3)",
+		"Traffic over all NVLinks in both directions, in MB/s.")
 	// Without the counters busy_percent is the utilization, which dcgm-exporter would not give under this name.
-	rate("PROF_GR_ENGINE_ACTIVE", "iif(m.sm_active_percent IS NULL, NULL, m.busy_percent / 100)", "Share of the time in which a kernel ran.")
-	rate("PROF_PIPE_TENSOR_ACTIVE", "m.tensor_active_percent / 100", "Share of the cycles in which the tensor cores worked.")
+	rate("PROF_GR_ENGINE_ACTIVE", "iif(m.sm_active_percent IS NULL, NULL, m.busy_percent / 100)",
+		"Share of the time in which a kernel ran.")
+	rate("PROF_PIPE_TENSOR_ACTIVE", "m.tensor_active_percent / 100",
+		"Share of the cycles in which the tensor cores worked.")
 	rate("PROF_DRAM_ACTIVE", "m.memory_active_percent / 100", "Share of the memory's bandwidth that was used.")
 	rate("PROF_PCIE_TX_BYTES", "round(m.pcie_tx_mb_s * 1e6)", "PCIe traffic from the GPU, in bytes a second.")
 	rate("PROF_PCIE_RX_BYTES", "round(m.pcie_rx_mb_s * 1e6)", "PCIe traffic to the GPU, in bytes a second.")

@@ -13,7 +13,9 @@ import (
 // withoutGaps drops the samples of each GPU whose rows a list has left out, lest
 // a count of them read 0. labelled holds each sample's labels. Where those do not
 // tell the GPUs apart, any sample may be wrong, and the query fails.
-func (m *metric) withoutGaps(samples []prometheus.Metric, labelled [][]string, gaps []gap.Gap) ([]prometheus.Metric, error) {
+func (m *metric) withoutGaps(
+	samples []prometheus.Metric, labelled [][]string, gaps []gap.Gap,
+) ([]prometheus.Metric, error) {
 	dropped := map[int]bool{}
 	for _, g := range gaps {
 		if g.Column != "" { // a NULL gives no sample anyway

@@ -3,7 +3,9 @@ package metrics
 import "github.com/gpusql/gpusql/schema/table"
 
 // identityColumns are the columns of gpus that say what a GPU is.
-var identityColumns = []string{"gpu_uuid", "name", "architecture", "sm_arch", "pci_address", "vbios_version", "minor_number"}
+var identityColumns = []string{
+	"gpu_uuid", "name", "architecture", "sm_arch", "pci_address", "vbios_version", "minor_number",
+}
 
 // labelMemory keeps what each GPU has said of itself. When it is lost and says nothing, its series
 // keep their labels, and so the alerts and the joins that were written for them go on working.

@@ -12,18 +12,22 @@ import (
 	"github.com/gpusql/gpusql/schema"
 )
 
-const sample = "-- metric: a counter\n-- help: One.\nSELECT name, count(*) AS value FROM gpus GROUP BY 1;\n\n-- metric: b\nSELECT 2 AS value"
+const sample = "-- metric: a counter\n-- help: One.\nSELECT name, " +
+	"count(*) AS value FROM gpus GROUP BY 1;\n\n-- metric: b\nSELECT 2 AS value"
 
 func TestParse(t *testing.T) {
-	saved := "\uFEFF\r\n" + strings.NewReplacer("\n", "\r\n", "-- metric:", "--Metric :", "counter", "COUNTER").Replace(sample) + "\r\n-- the end"
+	saved := "\uFEFF\r\n" + strings.NewReplacer("\n", "\r\n", "-- metric:", "--Metric :", "counter",
+		"COUNTER").Replace(sample) + "\r\n-- the end"
 	for _, text := range []string{sample, saved} {
 		got, err := Parse("f", text)
-		if err != nil || len(got) != 2 || got[0].Name != "a" || got[0].Help != "One." || got[0].Type != prometheus.CounterValue || got[1].Type != prometheus.GaugeValue {
+		if err != nil || len(got) != 2 || got[0].Name != "a" || got[0].Help != "One." ||
+			got[0].Type != prometheus.CounterValue || got[1].Type != prometheus.GaugeValue {
 			t.Errorf("%q: %+v, %v", text, got, err)
 		}
 	}
 	for text, want := range map[string]string{
-		"\nSELECT 1": "f:2: a statement needs", "-- metric: 9\nSELECT 1": "not a metric's name", "-- metric: a histogram\nSELECT 1": "not a metric's name",
+		"\nSELECT 1": "f:2: a statement needs", "-- metric: 9\nSELECT 1": "not a metric's name",
+		"-- metric: a histogram\nSELECT 1":     "not a metric's name",
 		"-- metric: a\n-- metric: b\nSELECT 1": "a has no statement", "": "no query", "\xff\xfe": "UTF-16",
 	} {
 		if _, err := Parse("f", text); err == nil || !strings.Contains(err.Error(), want) {
@@ -35,7 +39,8 @@ func TestParse(t *testing.T) {
 // FuzzQueryFile holds that a file which is accepted at start can always be served.
 func FuzzQueryFile(f *testing.F) {
 	for _, text := range []string{
-		sample, "-- metric: t\nSELECT CAST(x'ff' AS TEXT) AS l, 'x' AS value", "-- metric: n\nSELECT x'ff' AS l, 1e999 AS VALUE",
+		sample, "-- metric: t\nSELECT CAST(x'ff' AS TEXT) AS l, 'x' AS value",
+		"-- metric: n\nSELECT x'ff' AS l, 1e999 AS VALUE",
 		"-- metric: endless\nWITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT max(i) AS value FROM n",
 	} {
 		f.Add(text)

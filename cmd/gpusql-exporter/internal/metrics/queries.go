@@ -83,9 +83,11 @@ func (q *Query) readComments(comments string) error {
 			}
 			words := append(strings.Fields(value), "", "", "")
 			q.Name = words[0]
-			q.Type = map[string]prometheus.ValueType{"": prometheus.GaugeValue, "gauge": prometheus.GaugeValue, "counter": prometheus.CounterValue}[strings.ToLower(words[1])]
+			q.Type = map[string]prometheus.ValueType{"": prometheus.GaugeValue, "gauge": prometheus.GaugeValue,
+				"counter": prometheus.CounterValue}[strings.ToLower(words[1])]
 			if !model.LegacyValidation.IsValidMetricName(q.Name) || q.Type == 0 || words[2] != "" {
-				return fmt.Errorf("%.80q is not a metric's name, with gauge or counter after it if need be", strings.TrimSpace(value))
+				return fmt.Errorf("%.80q is not a metric's name, with gauge or counter after it if need be",
+					strings.TrimSpace(value))
 			}
 		}
 	}

@@ -63,7 +63,9 @@ func (s *sharedReading) Scan(ctx context.Context, request table.Request) ([]tabl
 	}
 	key := scanKey{t.Name, whole.Columns}
 	found, known := s.scans[key]
-	hasArgument := slices.ContainsFunc(request.Equal, func(c table.Constraint) bool { return t.Columns[c.Column].Is(table.Argument) })
+	hasArgument := slices.ContainsFunc(request.Equal, func(c table.Constraint) bool {
+		return t.Columns[c.Column].Is(table.Argument)
+	})
 	if !known && !hasArgument {
 		found = s.scan(t, whole)
 		s.scans[key] = found

@@ -27,7 +27,8 @@ SELECT gpu_index, gpu_uuid, memory_active_percent / 100 AS value FROM gpu_activi
 -- metric: gpusql_gpu_traffic_bytes_per_second
 -- help: Traffic to (rx) and from (tx) the GPU, by kind of link.
 SELECT gpu_index, gpu_uuid, column1 AS link, column2 AS direction, round(1e6 * CASE column1 || column2
-  WHEN 'pcierx' THEN pcie_rx_mb_s WHEN 'pcietx' THEN pcie_tx_mb_s WHEN 'nvlinkrx' THEN nvlink_rx_mb_s ELSE nvlink_tx_mb_s END) AS value
+  WHEN 'pcierx' THEN pcie_rx_mb_s WHEN 'pcietx' THEN pcie_tx_mb_s WHEN 'nvlinkrx' THEN nvlink_rx_mb_s
+    ELSE nvlink_tx_mb_s END) AS value
 FROM gpu_activity CROSS JOIN (VALUES ('pcie', 'rx'), ('pcie', 'tx'), ('nvlink', 'rx'), ('nvlink', 'tx'));
 
 -- metric: gpusql_gpu_limited_by

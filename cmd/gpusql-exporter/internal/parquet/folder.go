@@ -97,10 +97,12 @@ func lockHosts(ctx context.Context, dir string, entries []snapshot.Entry) (*os.F
 		places = append(places, int64(hash.Sum32()>>1))
 	}
 	slices.Sort(places) // all take them in one order
-	ctx, cancel := context.WithTimeoutCause(ctx, 10*time.Minute, errors.New("another export of the same host to this folder has not ended"))
+	ctx, cancel := context.WithTimeoutCause(ctx, 10*time.Minute,
+		errors.New("another export of the same host to this folder has not ended"))
 	defer cancel()
 	for _, place := range slices.Compact(places) {
-		for errors.Is(unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK, Start: place, Len: 1}), unix.EAGAIN) {
+		region := &unix.Flock_t{Type: unix.F_WRLCK, Start: place, Len: 1}
+		for errors.Is(unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, region), unix.EAGAIN) {
 			time.Sleep(20 * time.Millisecond)
 			if ctx.Err() != nil {
 				return nil, errors.Join(context.Cause(ctx), file.Close())

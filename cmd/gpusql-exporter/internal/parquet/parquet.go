@@ -22,7 +22,9 @@ import (
 )
 
 // Export adds a file's snapshots to dir, and reports progress after each day of each host.
-func Export(ctx context.Context, file *snapshot.Reader, schema table.Schema, dir string, progress func(done, total int)) error {
+func Export(
+	ctx context.Context, file *snapshot.Reader, schema table.Schema, dir string, progress func(done, total int),
+) error {
 	entries, err := file.Entries(ctx)
 	if err != nil {
 		return err
@@ -72,7 +74,8 @@ type part struct {
 	complete  bool            // each snapshot has rows in exactly one file
 }
 
-// plan keeps the number of files small. A file is rewritten with the new rows, unless it has rows that the source has dropped.
+// plan keeps the number of files small. A file is rewritten with the new rows, unless it has rows that the source has
+// dropped.
 func (p *part) plan(day []snapshot.Entry) error {
 	available := map[string]bool{}
 	for _, e := range day {

@@ -37,7 +37,9 @@ func (h history) change(file int, work func(*machine.Output) error) {
 func (h history) record(file int, host string, hour int, keep time.Duration, names ...string) {
 	source, err := schema.Demo("node")
 	testenv.Must(h.t, err)
-	tables := slices.DeleteFunc(snapshot.Recordable(source.Schema()), func(t table.Table) bool { return !slices.Contains(names, t.Name) })
+	tables := slices.DeleteFunc(snapshot.Recordable(source.Schema()), func(t table.Table) bool {
+		return !slices.Contains(names, t.Name)
+	})
 	s, err := snapshot.Take(h.t.Context(), source, tables, false)
 	testenv.Must(h.t, err)
 	s.Adopt(host, time.Date(2026, 1, 1, hour, 0, 0, 0, time.UTC))

@@ -16,7 +16,8 @@ import (
 
 // Every row starts with these.
 var stamp = []table.Column{
-	{Name: "host", Type: table.Text}, {Name: "taken_at", Type: table.Text, Unit: "time"}, {Name: "snapshot_uuid", Type: table.Text},
+	{Name: "host", Type: table.Text}, {Name: "taken_at", Type: table.Text, Unit: "time"},
+	{Name: "snapshot_uuid", Type: table.Text},
 }
 
 // tableWriter writes one table's files, one after another. Each has a hidden
