@@ -128,17 +128,15 @@ func (h Hosts) ask(ctx context.Context, host string, need fleet.Need) (r reply) 
 	words := h.command(host, need)
 	c := exec.CommandContext(ctx, words[0], words[1:]...)
 	var complaints tail
-	c.Stdout, c.Stderr = &bounded{file: r.file, refuse: refuse}, &complaints
 	// without our terminal, and so that its helpers can be ended with it
 	c.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	c.Cancel = func() error { return syscall.Kill(-c.Process.Pid, syscall.SIGKILL) }
-	c.WaitDelay = time.Second // ssh's ControlPersist may keep a stream open
-	err := c.Run()
+	err := run(c, &bounded{file: r.file, refuse: refuse}, &complaints)
 	r.received = time.Now()
 	switch {
 	case ctx.Err() != nil:
 		r.err = context.Cause(ctx)
-	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
+	case err != nil:
 		r.err = explain(err, string(complaints))
 	}
 	return r

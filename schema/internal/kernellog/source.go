@@ -4,6 +4,7 @@ package kernellog
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -141,11 +142,7 @@ func readJournal(ctx context.Context, root string) (*Log, error) {
 		args = append(args, "--directory="+filepath.Join(root, "var/log/journal"))
 	}
 	command := exec.CommandContext(ctx, "journalctl", args...)
-	output, input := io.Pipe()
-	command.Stdout, command.WaitDelay = input, 100*time.Millisecond
-	go func() { input.CloseWithError(command.Run()) }()
-	defer output.Close()
-	log, err := parse(ctx, output, time.Time{})
+	log, err := parseOutput(ctx, command)
 	switch {
 	case ctx.Err() != nil:
 		return nil, errors.New("journalctl did not finish in time")
@@ -157,6 +154,20 @@ func readJournal(ctx context.Context, root string) (*Log, error) {
 		return nil, errors.New("journalctl shows this user no kernel messages")
 	}
 	return log, nil
+}
+
+func parseOutput(ctx context.Context, command *exec.Cmd) (*Log, error) {
+	output, err := command.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := command.Start(); err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = output.Close() })() // a child of the command's may hold it open
+	log, err := parse(ctx, output, time.Time{})
+	_ = output.Close()
+	return log, cmp.Or(err, command.Wait())
 }
 
 // longestLine is where a line is cut. The kernel's own are at most a few KiB.
