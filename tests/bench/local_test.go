@@ -19,6 +19,14 @@ func BenchmarkSelectOne(b *testing.B) {
 	race(b, gpusql(b, "SELECT 1"), program(testenv.Need(b, "sqlite3"), ":memory:", "SELECT 1"), 501, 0, 1.6)
 }
 
+// BenchmarkStart holds the command's start against the least that any program with cgo needs.
+func BenchmarkStart(b *testing.B) {
+	dir := b.TempDir()
+	source := testenv.Write(b, dir+"/main.go", "package main\n\nimport \"C\"\n\nfunc main() {}\n")
+	testenv.Go(b, "build", "-o", dir+"/empty", source)
+	race(b, gpusql(b, "SELECT 1"), program(dir+"/empty"), 501, 0, 1.8)
+}
+
 // BenchmarkEmptyGoProgram shows the part of every run that is not gpusql's to save.
 func BenchmarkEmptyGoProgram(b *testing.B) {
 	race(b, program(testenv.Program(b, "empty")), program(testenv.Need(b, "sqlite3"), ":memory:", "SELECT 1"), 501, 0, 0)
