@@ -4,7 +4,6 @@
 OUT ?= dist
 PREFIX ?= /usr/local
 CFLAGS ?= -O2
-PYTHON ?= python3
 GOARCH ?= $(shell go env GOARCH)
 CGO_ENABLED = 1
 export CC GOARCH CGO_ENABLED
@@ -64,10 +63,14 @@ dist: tarball
 	rm -rf $(OUT)/$(PACKAGE)
 	cd $(OUT) && sha256sum $(PACKAGE).tar.gz $(PACKAGE).deb > SHA256SUMS
 
+# A Python that has setuptools and wheel builds without the network. Any other fetches them first.
+HAS_BACKEND = -c 'import setuptools; setuptools.Distribution().get_command_class("bdist_wheel"); import pip' 2>/dev/null
+PYTHON ?= $(firstword $(foreach python,python3 /usr/bin/python3,$(shell $(python) $(HAS_BACKEND) && echo $(python))) python3)
+
 wheel: programs $(OUT)/libgpusql.so
 	rm -rf python/build
 	GPUSQL_BUILT='$(abspath $(OUT))' $(PYTHON) -m pip wheel --quiet --no-deps --disable-pip-version-check \
-		--wheel-dir $(OUT) ./python
+		$$($(PYTHON) $(HAS_BACKEND) && echo --no-build-isolation) --wheel-dir $(OUT) ./python
 
 # A tarball and a wheel for glibc 2.28, for each machine in PORTABLE. It needs gcc for each, such as Debian's
 # gcc-aarch64-linux-gnu, and compiles against conda-forge's sysroots, which micromamba fetches unless SYSROOTS has them.

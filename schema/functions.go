@@ -3,6 +3,7 @@ package schema
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 	"github.com/gpusql/gpusql/internal/gap"
 	"github.com/gpusql/gpusql/internal/interval"
 	"github.com/gpusql/gpusql/internal/size"
+	"github.com/gpusql/gpusql/internal/snapshot"
 	"github.com/gpusql/gpusql/internal/suggest"
 	"github.com/gpusql/gpusql/internal/version"
 	"github.com/gpusql/gpusql/schema/table"
@@ -166,6 +168,9 @@ func gpuUnread(ctx context.Context, r *reading, args []table.Value) (table.Value
 	var gaps []gap.Gap
 	key := table.Constraint{Column: numberColumn, Value: table.IntValue(index)}
 	_, err := r.Scan(gap.Collect(ctx, &gaps), table.Request{Table: def.Name, Equal: []table.Constraint{key}})
+	if errors.Is(err, snapshot.ErrNotRecorded) {
+		return table.TextValue(err.Error()), nil
+	}
 	if len(gaps) > 0 { // its own, or in a table of pairs those of its peers
 		return table.TextValue(gaps[0].Reason), nil
 	}

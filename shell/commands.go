@@ -183,6 +183,9 @@ func (s *Shell) runCommand(ctx context.Context, c call) error {
 	if len(c.args) < 2 {
 		return s.RunQuery(ctx, strings.Join(c.args, ""))
 	}
+	if q, err := FindQuery(c.args[0], nil); err == nil && (c.args[1] == "--help" || c.args[1] == "-h") {
+		return s.out.print(strings.TrimSuffix(q.Help(), "\n"))
+	}
 	_, rest := cutWord(c.rest)
 	settings, err := shellquote.Split(rest)
 	given := Params{}

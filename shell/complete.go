@@ -75,10 +75,10 @@ func (s *Shell) commandCandidates(ctx context.Context, command string) []string 
 
 // fileCompletions completes the last argument, which runs from an open quote or else from a blank.
 func fileCompletions(line string) (endings []string, typed string) {
-	path := line[strings.LastIndexAny(line, blanks)+1:]
+	path, open := line[strings.LastIndexAny(line, blanks)+1:], ""
 	for _, quote := range []string{"'", `"`} {
 		if strings.Count(line, quote)%2 == 1 {
-			path = line[strings.LastIndex(line, quote)+1:]
+			path, open = line[strings.LastIndex(line, quote)+1:], quote
 		}
 	}
 	folder, typed := filepath.Split(path)
@@ -88,8 +88,13 @@ func fileCompletions(line string) (endings []string, typed string) {
 		if !fits || typed == "" && ending[0] == '.' || render.Printable(ending) != ending {
 			continue
 		}
+		if open == "" && strings.ContainsAny(ending, blanks) { // it would be two arguments
+			continue
+		}
 		if info, err := os.Stat(folder + entry.Name()); err == nil && info.IsDir() {
 			ending += "/"
+		} else {
+			ending += open
 		}
 		endings = append(endings, ending)
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"time"
 )
 
 // edit opens a file, or else the last statement, in the user's editor, and runs what is saved.
@@ -28,12 +29,17 @@ func (s *Shell) edit(ctx context.Context, c call) error {
 			return err
 		}
 	}
+	before := stateOf(path)
 	// The variable may hold options, so a shell reads it. The path stays an argument.
 	program := cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), "vi")
 	editor := exec.Command("/bin/sh", "-c", program+` "$1"`, "sh", path)
 	editor.Stdin, editor.Stdout, editor.Stderr = s.config.Input, s.session.screen, s.session.screen
 	if err := editor.Run(); err != nil {
 		return fmt.Errorf("%s: %w, so nothing was run", program, err)
+	}
+	if stateOf(path) == before { // leaving without saving must not repeat an INSERT
+		s.warn("The file was not saved, so nothing was run.")
+		return nil
 	}
 	saved, err := os.ReadFile(path)
 	if err != nil {
@@ -43,4 +49,19 @@ func (s *Shell) edit(ctx context.Context, c call) error {
 	s.session.remember(text)
 	s.session.edited = text
 	return s.nested(ctx, Script{Text: string(saved)})
+}
+
+// fileState changes when a file is saved. The text counts too, since the clock of files is coarse.
+type fileState struct {
+	modified time.Time
+	text     string
+}
+
+func stateOf(path string) fileState {
+	info, err := os.Stat(path)
+	if err != nil {
+		return fileState{}
+	}
+	text, _ := os.ReadFile(path)
+	return fileState{info.ModTime(), string(text)}
 }

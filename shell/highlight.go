@@ -20,6 +20,9 @@ var keywords = sync.OnceValue(sqlite.Keywords)
 
 // Paint implements readline.Painter. The statement's earlier lines tell whether this one starts inside a string.
 func (t *session) Paint(line []rune, _ int) []rune {
+	if last := len(line) - 1; last >= 0 && line[last] == '\n' { // readline adds it for Enter, to leave the line
+		return append(t.Paint(line[:last], 0), '\n')
+	}
 	options := render.Options{Color: render.ColorAllowed()}
 	text, done := t.typed+fromEditor(string(line)), len(t.typed)
 	var painted strings.Builder

@@ -18,6 +18,9 @@ func (s *Shell) hint(ctx context.Context, message, sql string) (word, hint strin
 	if rest, ok := strings.CutPrefix(message, "no such "); ok {
 		return s.unknownNameHint(ctx, rest, sql)
 	}
+	if strings.EqualFold(message, `near "index": syntax error`) && !strings.Contains(strings.ToLower(sql), "create") {
+		return "", "; a GPU's number is gpu_index"
+	}
 	return "", otherDialectHint(sql)
 }
 
@@ -71,11 +74,14 @@ func (s *Shell) unknownNameHint(ctx context.Context, rest, sql string) (unknown,
 	}
 	switch kind {
 	case "table":
+		if q, err := FindQuery(word, nil); err == nil {
+			return word, "; that is a built-in query, for .run " + q.Name
+		}
 		return word, suggest.Hint(word, tableNames(s.tables(ctx)))
 	case "function":
 		return word, suggest.Hint(word, s.functionNames(ctx))
 	case "column":
-		if f, ok := smi.Find(unknown); ok && qualifier != "" { // such as memory.used
+		if f, ok := smi.Find(unknown); ok && !strings.EqualFold(f.Column, unknown) { // such as memory.used
 			return word, "; that is nvidia-smi's name for " + f.Table + "." + f.Column
 		}
 		tables := s.tables(ctx)

@@ -19,7 +19,12 @@ func untilQ(ctx context.Context, terminal *os.File) (_ context.Context, stop fun
 	keys := *usual
 	keys.Lflag &^= unix.ICANON | unix.ECHO // but Ctrl-C is still a signal
 	keys.Cc[unix.VMIN], keys.Cc[unix.VTIME] = 1, 0
-	_ = unix.IoctlSetTermios(fd, unix.TCSETS, &keys)
+	take := func() {
+		if now, err := unix.IoctlGetTermios(fd, unix.TCGETS); err == nil && now.Lflag != keys.Lflag {
+			_ = unix.IoctlSetTermios(fd, unix.TCSETS, &keys)
+		}
+	}
+	take()
 	ctx, cancel := context.WithCancel(ctx)
 	pressed := make(chan bool)
 	go func() {
@@ -27,6 +32,7 @@ func untilQ(ctx context.Context, terminal *os.File) (_ context.Context, stop fun
 		const pollMilliseconds = 50
 		key := make([]byte, 1)
 		for ctx.Err() == nil && !bytes.EqualFold(key, []byte("q")) {
+			take() // after Ctrl-Z, the user's shell has had the terminal
 			if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, pollMilliseconds); n > 0 {
 				if n, _ := terminal.Read(key); n == 0 {
 					break

@@ -59,6 +59,7 @@ func TestShellEditsInTheUsersEditor(t *testing.T) {
 	s.enter("\x1b[A\r", "52 │")
 	file := testenv.Write(t, filepath.Join(t.TempDir(), "a $name; with blanks.sql"), "\uFEFFSELECT 40 + 3\r\n")
 	s.enter(".edit '"+file+"'\r", "53 │")
+	openShell(t, 80, []string{"VISUAL=true"}).enter(".edit\r", "not saved")
 	openShell(t, 80, []string{"VISUAL=false"}).enter(".edit\r", "so nothing was run")
 }
 
@@ -66,9 +67,9 @@ func TestShellCompletesFileNames(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	testenv.Must(t, os.Mkdir(filepath.Join(dir, "queries"), 0o755))
-	testenv.Write(t, filepath.Join(dir, "queries", "answer.sql"), "SELECT 6 * 7;")
+	testenv.Write(t, filepath.Join(dir, "queries", "an answer.sql"), "SELECT 6 * 7;")
 	s := openShell(t, 200, nil)
-	for _, step := range [][2]string{{".read " + dir + "/qu", "queries/"}, {"an", "answer.sql"}} {
+	for _, step := range [][2]string{{".read '" + dir + "/qu", "queries/"}, {"an", "answer.sql'"}} {
 		s.send(step[0] + "#")
 		s.await("#")
 		s.send("\x7f")
@@ -116,5 +117,25 @@ func TestUUIDsStayOnOneLine(t *testing.T) {
 		if !regexp.MustCompile(`GPU-[-\da-f]{36}`).MatchString(out) {
 			t.Errorf("at %d columns:\n%s", columns, out)
 		}
+	}
+}
+
+func TestEnterEndsTheLineOnTheScreen(t *testing.T) {
+	t.Parallel()
+	for _, env := range []string{"NO_COLOR=1", "NO_COLOR="} {
+		s := openShell(t, 80, []string{env})
+		s.send("SELECT 'a\r")
+		out := s.await("...> ") + s.enter("b';\r", "└")
+		if out = colour.ReplaceAllString(out, ""); !strings.Contains(out, "SELECT 'a\r\n") ||
+			!strings.Contains(out, "b';\r\n") {
+			t.Errorf("%q", out)
+		}
+	}
+}
+
+func TestOverviewHasALineForEachGPU(t *testing.T) {
+	t.Parallel()
+	if out := openShell(t, 80, nil).enter(".run overview\r", "└"); strings.Count(out, "H100 80GB HBM3") != 8 {
+		t.Error(out)
 	}
 }

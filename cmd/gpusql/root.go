@@ -125,7 +125,7 @@ func rejectNonSQL(root *cobra.Command, arg string) error {
 	case word == "select" || word == "with":
 		return exit.Usage.Errorf(`put the whole statement in quotes, as in: gpusql "SELECT name FROM devices"`)
 	}
-	var names []string
+	names := []string{".tables", ".help", ".schema"}
 	for _, c := range root.Commands() {
 		if !c.Hidden {
 			names = append(names, c.Name())

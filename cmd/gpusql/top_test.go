@@ -99,7 +99,8 @@ func TestTopFollowsALostGPUAndACrash(t *testing.T) {
 	s := openTop(t, m.Env("NO_COLOR="), 120, 30)
 	s.awaitScreen(`^  5 H100 `, `^  0 H100 .* █{3} .* tensor`, `52977`)
 	m.Become("lost-gpu")
-	screen := s.awaitScreen(`^  5 .* LOST *$`, `^  0 H100 .* tensor`, `^error: GPU 5: `, `41200`)
+	screen := s.awaitScreen(`^  5 .* LOST *$`, `^  0 H100 .* tensor`, `^error: GPU 5: `, `41200`,
+		`and\s+reboot`, `^gpu_processes could not be read for GPU 5`)
 	if !strings.Contains(screen, "\x1b[31mLOST") || strings.Contains(screen, "52977") {
 		t.Errorf("the lost GPU is not red, or keeps its process: %q", screen)
 	}
@@ -109,6 +110,15 @@ func TestTopFollowsALostGPUAndACrash(t *testing.T) {
 	}
 	m.Become("node")
 	s.awaitScreen(`^  5 H100 `, `52977`)
+}
+
+func TestTopTellsWhenItsValuesAreOld(t *testing.T) {
+	t.Parallel()
+	m := testenv.NewMachine(t, "mig")
+	s := openTop(t, m.Env(), 100, 24)
+	s.awaitScreen(`^  0 H100 .* MIG *$`)
+	m.Become("mig", "nvmlDeviceGetPowerUsage * = hang")
+	s.await("waiting for the driver")
 }
 
 func TestTopKeepsAProcessNameAsText(t *testing.T) {

@@ -32,7 +32,8 @@ type grid struct {
 	natural []int // the widest cell so far
 	rigid   []int // the least width that is still pleasant to read
 	numeric []bool
-	widths  []int // of the open box, if any
+	widths  []int  // of the open box, if any
+	margin  string // on each side of its cells
 	records *records
 }
 
@@ -99,9 +100,17 @@ func (g *grid) end() {
 	}
 }
 
-// fit narrows the widest text columns until the box fits, or returns nil.
-func (g *grid) fit() []int {
-	widths := make([]int, len(g.natural))
+// fit narrows the widest text columns until the box fits, or returns nil. A table with bars is
+// for a glance, so it gives up its margins if that keeps each row on one line.
+func (g *grid) fit() (widths []int, margin string) {
+	bare := 1
+	for _, natural := range g.natural {
+		bare += natural + 1
+	}
+	if g.options.Bars && bare <= g.options.Width && g.options.Width < bare+2*len(g.natural) {
+		return slices.Clone(g.natural), ""
+	}
+	widths = make([]int, len(g.natural))
 	for limit := widest; limit > 0; limit-- {
 		total := 1
 		for i, natural := range g.natural {
@@ -109,14 +118,15 @@ func (g *grid) fit() []int {
 			total += widths[i] + 3
 		}
 		if g.options.Width == 0 || total <= g.options.Width {
-			return widths
+			return widths, " "
 		}
 	}
-	return nil
+	return nil, ""
 }
 
 func (g *grid) flush() {
-	page, widths := g.page, g.fit()
+	page := g.page
+	widths, margin := g.fit()
 	g.page, g.size = nil, 0
 	if widths == nil {
 		g.closeBox()
@@ -126,9 +136,9 @@ func (g *grid) flush() {
 		}
 		return
 	}
-	if !slices.Equal(widths, g.widths) {
+	if !slices.Equal(widths, g.widths) || margin != g.margin {
 		g.closeBox()
-		g.widths = widths
+		g.widths, g.margin = widths, margin
 		g.rule("┌", "┬", "┐")
 		if g.options.header() {
 			g.line(asText(g.columns), true)
@@ -152,7 +162,7 @@ func (g *grid) closeBox() {
 func (g *grid) rule(left, middle, right string) {
 	parts := make([]string, len(g.widths))
 	for i, width := range g.widths {
-		parts[i] = strings.Repeat("─", width+2)
+		parts[i] = strings.Repeat("─", width+2*len(g.margin))
 	}
 	g.out.WriteString(g.options.Paint(Dim, left+strings.Join(parts, middle)+right) + "\n")
 }
@@ -179,7 +189,7 @@ func (g *grid) line(row []table.Value, heading bool) {
 			if isNumber(v) || g.numeric[i] && (heading || v.Type() == table.Null) {
 				text, padding = padding, text
 			}
-			g.out.WriteString(bar + " " + text + padding + " ")
+			g.out.WriteString(bar + g.margin + text + padding + g.margin)
 		}
 		g.out.WriteString(bar + "\n")
 	}

@@ -5,7 +5,8 @@
 WITH worst AS MATERIALIZED (
   SELECT gpu_index, rule, min(severity) AS severity FROM gpusql_gpu_health GROUP BY gpu_index
 ), now AS MATERIALIZED (
-  SELECT g.gpu_index, g.name, g.status, m.temperature_celsius, m.power_watts, m.used_memory_bytes, m.total_memory_bytes,
+  SELECT g.gpu_index, g.name, g.status, g.mig_mode,
+    m.temperature_celsius, m.power_watts, m.used_memory_bytes, m.total_memory_bytes,
     m.throttle_reasons, coalesce(a.busy_percent, m.utilization_percent) AS busy, a.tensor_peak_percent, a.limited_by
   FROM gpusql_gpus AS g
   LEFT JOIN gpusql_gpu_metrics AS m USING (gpu_index)
@@ -27,6 +28,7 @@ SELECT gpu_index AS gpu,
     WHEN status <> 'ok' THEN upper(status)
     WHEN rule NOT NULL THEN rule
     WHEN throttle_reasons LIKE '%sw_power_cap%' THEN 'power cap'
+    WHEN mig_mode THEN 'MIG'
     ELSE ''
   END AS note,
   iif(status IN ('ok', 'forbidden'), severity, 'error') AS severity

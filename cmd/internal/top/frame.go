@@ -42,6 +42,8 @@ type frame struct {
 	// warnings tell of what could not be read, and err why nothing could.
 	warnings []string
 	err      error
+	// overdue is set once the next frame is late.
+	overdue bool
 }
 
 // sampler makes frames. It is also the source of its own queries, so that they share a reading.
@@ -109,9 +111,9 @@ func (s *sampler) sample(ctx context.Context, cells int) (f frame) {
 		s.healthRead = time.Time{}
 		return frame{at: f.at, origin: f.origin, clock: f.clock, err: f.err}
 	}
-	// A GPU that is not sound says so in its own row.
+	// A GPU that is not sound says so in its own row, but nothing else tells that its processes are missing.
 	gaps := slices.DeleteFunc(s.gaps, func(g gap.Gap) bool {
-		return slices.ContainsFunc(f.gpus.rows, func(row []table.Value) bool {
+		return g.Table != "gpu_processes" && slices.ContainsFunc(f.gpus.rows, func(row []table.Value) bool {
 			return row[0].Int() == g.Index && row[slices.Index(f.gpus.columns, "severity")].String() == "error"
 		})
 	})
@@ -131,9 +133,6 @@ func (s *sampler) fill(ctx context.Context, f *frame, cells int) error {
 	if source != "live" {
 		f.origin += " (" + source + ")"
 	}
-	if source == "snapshot" {
-		f.clock = recorded
-	}
 	past, _ := json.Marshal(s.history.buckets(f.at, cells-1)) // numbers always encode
 	params := shell.Params{"history": table.TextValue(string(past))}
 	for i, into := range []*result{&f.gpus, &f.problems, &f.processes} {
@@ -141,9 +140,12 @@ func (s *sampler) fill(ctx context.Context, f *frame, cells int) error {
 			return err
 		}
 	}
-	if source == "live" { // a snapshot has no past
-		s.history.add(f.at, f.gpus)
+	if source == "snapshot" { // which has no past
+		f.clock = recorded
+		return nil
 	}
+	f.clock = time.Now().Format(time.TimeOnly)
+	s.history.add(f.at, f.gpus)
 	return nil
 }
 

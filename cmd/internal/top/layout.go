@@ -43,7 +43,10 @@ func (s screen) layOut(f frame) []string {
 		}
 	default:
 		// The GPUs come first, but leave room for a problem and for two processes.
-		notes := s.notes(f)
+		notes := s.notes(f, true)
+		if len(f.gpus.rows)+len(notes)+len(f.processes.rows)+4 > s.height { // with the title, two headers and a blank
+			notes = s.notes(f, false)
+		}
 		forProcesses := min(len(f.processes.rows), 2) + 1
 		lines = append(lines, s.gpus(f.gpus, s.height-1-min(len(notes), 2)-forProcesses)...)
 		room := s.height - len(lines)
@@ -62,6 +65,9 @@ func (s screen) title(f frame) string {
 	if !f.at.IsZero() {
 		left, right = left+"  "+f.origin, f.clock+"  "+right
 	}
+	if f.overdue {
+		right = "waiting for the driver  " + right
+	}
 	if len(f.gpus.rows) > 0 {
 		left += "  " + models(f.gpus)
 	}
@@ -71,6 +77,9 @@ func (s screen) title(f frame) string {
 // models counts the GPUs for the title, since a narrow screen has no room for their names below.
 func models(gpus result) string {
 	name := gpus.value(0, "name")
+	if name.Type() == table.Null && len(gpus.rows) == 1 {
+		return "1 GPU"
+	}
 	for row := range gpus.rows {
 		if gpus.value(row, "name") != name || name.Type() == table.Null {
 			return fmt.Sprintf("%d GPUs", len(gpus.rows))
@@ -149,16 +158,26 @@ func (s screen) tiles(r result, room int, style func(int) render.Style) []string
 		s.cut(lines, room-1, "lines of GPUs")...)
 }
 
-func (s screen) notes(f frame) (lines []string) {
+// notes returns the problems and the warnings, each on one line unless it may wrap.
+func (s screen) notes(f frame, wrap bool) (lines []string) {
+	add := func(style render.Style, text string) {
+		parts := []string{text}
+		if wrap {
+			parts = render.Wrap(render.Printable(text), s.Width)
+		}
+		for _, part := range parts {
+			lines = append(lines, s.line(style, "%s", part))
+		}
+	}
 	for row := range f.problems.rows {
 		severity, about := f.problems.value(row, "severity"), ""
 		if gpu := f.problems.value(row, "gpu"); gpu.Type() != table.Null {
 			about = "GPU " + gpu.String() + ": "
 		}
-		lines = append(lines, s.line(styleOf(severity), "%s: %s%s", severity, about, f.problems.value(row, "message")))
+		add(styleOf(severity), fmt.Sprintf("%s: %s%s", severity, about, f.problems.value(row, "message")))
 	}
 	for _, warning := range f.warnings {
-		lines = append(lines, s.line(render.Dim, "%s", warning))
+		add(render.Dim, warning)
 	}
 	return lines
 }

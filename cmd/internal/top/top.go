@@ -26,6 +26,9 @@ const (
 	leave = "\x1b[?7h\x1b[?25h\x1b[?1049l"
 )
 
+// lateAfter is how long a reading may take before the title tells of it.
+const lateAfter = 2 * time.Second
+
 // The keys that a raw terminal no longer acts on itself.
 const ctrlC, ctrlD, ctrlZ = 3, 4, 26
 
@@ -53,11 +56,14 @@ func Run(source table.Source, period time.Duration) error {
 		frames <- s.sample(context.Background(), int(d.sparkCells.Load()))
 		return true, nil
 	})
-	return d.follow(frames, readKeys(), signals)
+	return d.follow(frames, readKeys(), signals, period+lateAfter)
 }
 
 func printOnce(s *sampler) error {
 	page := screen{render.Options{Width: 100}, 1 << 20}
+	if width, _, err := term.GetSize(int(os.Stdout.Fd())); err == nil && width >= leastWidth {
+		page.Width = width
+	}
 	f := s.sample(context.Background(), page.sparkCells())
 	if f.err != nil {
 		return f.err
@@ -104,7 +110,10 @@ func (d *display) close() {
 	}
 }
 
-func (d *display) follow(frames <-chan frame, keys <-chan byte, signals <-chan os.Signal) error {
+func (d *display) follow(
+	frames <-chan frame, keys <-chan byte, signals <-chan os.Signal, patience time.Duration,
+) error {
+	overdue := time.NewTimer(patience)
 	for shown := (frame{}); ; d.draw(shown) {
 		select {
 		case f := <-frames:
@@ -113,6 +122,9 @@ func (d *display) follow(frames <-chan frame, keys <-chan byte, signals <-chan o
 				return f.err
 			}
 			shown = f
+			overdue.Reset(patience)
+		case <-overdue.C:
+			shown.overdue = true
 		case key, open := <-keys:
 			switch {
 			case !open, key == 'q', key == 'Q', key == ctrlD:
