@@ -85,7 +85,8 @@ var ruleCases = map[string]struct {
 	"row_remap_failed":  {map[scene]string{"eight; RemappedRows 3 = 0 8 0 1": "3|error"}, []scene{"eight; RemappedRows 3 = 0 8 0 0"}},
 	"row_remap_count":   {map[scene]string{"eight; RemappedRows 3 = 0 512 0 0": "3|warning"}, []scene{"eight; RemappedRows 3 = 9 511 0 0"}},
 	"retired_pages_pending": {
-		map[scene]string{"eight; RetiredPagesPendingStatus 3 = 1": "3|error"}, []scene{"eight; RetiredPagesPendingStatus 3 = 0"},
+		map[scene]string{"eight; RetiredPagesPendingStatus 3 = 1": "3|error"},
+		[]scene{"eight; RetiredPagesPendingStatus 3 = 0"},
 	},
 	"retired_pages_count": {
 		map[scene]string{"eight; FieldValues 3 29 0 = 60; FieldValues 3 30 0 = 3": "3|error"},
@@ -93,11 +94,15 @@ var ruleCases = map[string]struct {
 	},
 	"repair_pending": {map[scene]string{"eight; RepairStatus 3 = 0 1": "3|error"}, []scene{"eight; RepairStatus 3 = !13"}},
 	"memory_unrepairable": {
-		map[scene]string{"eight; UnrepairableMemoryFlag_v1 3 = 1": "3|error"}, []scene{"eight; UnrepairableMemoryFlag_v1 3 = !3"},
+		map[scene]string{"eight; UnrepairableMemoryFlag_v1 3 = 1": "3|error"},
+		[]scene{"eight; UnrepairableMemoryFlag_v1 3 = !3"},
 	},
 	"sram_threshold": {map[scene]string{"eight; SramEccErrorStatus 3 = 1": "3|error"}, []scene{"eight; SramEccErrorStatus 3 = !3"}},
 	"memory_temperature": {
-		map[scene]string{"eight; FieldValues 3 82 0 = 96": "3|warning", "eight; FieldValues 3 82 0 = 104; TemperatureThreshold * 2 = !3": "3|warning"},
+		map[scene]string{
+			"eight; FieldValues 3 82 0 = 96":                                 "3|warning",
+			"eight; FieldValues 3 82 0 = 104; TemperatureThreshold * 2 = !3": "3|warning",
+		},
 		[]scene{"eight; FieldValues 3 82 0 = 95", "eight; FieldValues 3 82 0 = 104; TemperatureThreshold * 2 = 105"},
 	},
 	"gpu_temperature": {
@@ -108,24 +113,32 @@ var ruleCases = map[string]struct {
 		[]scene{"eight; Temperature 3 0 = 87"},
 	},
 	"thermal_slowdown": {
-		map[scene]string{"eight; CurrentClocks*Reasons 3 = 0x68": "3|error", "eight; CurrentClocks*Reasons 3 = 0x20": "3|warning"},
+		map[scene]string{
+			"eight; CurrentClocks*Reasons 3 = 0x68": "3|error", "eight; CurrentClocks*Reasons 3 = 0x20": "3|warning",
+		},
 		[]scene{"eight; CurrentClocks*Reasons * = 0x05"},
 	},
-	"power_brake":       {map[scene]string{"eight; CurrentClocks*Reasons 3 = 0x88": "3|error"}, []scene{"eight; CurrentClocks*Reasons 3 = 0x04"}},
-	"hardware_slowdown": {map[scene]string{"eight; CurrentClocks*Reasons 3 = 0x08": "3|warning"}, []scene{"eight; CurrentClocks*Reasons 3 = 0x10"}},
+	"power_brake": {map[scene]string{"eight; CurrentClocks*Reasons 3 = 0x88": "3|error"},
+		[]scene{"eight; CurrentClocks*Reasons 3 = 0x04"}},
+	"hardware_slowdown": {map[scene]string{"eight; CurrentClocks*Reasons 3 = 0x08": "3|warning"},
+		[]scene{"eight; CurrentClocks*Reasons 3 = 0x10"}},
 	"power_limit": {
 		map[scene]string{"eight; EnforcedPowerLimit 3 = 200000": "3|warning"},
 		[]scene{
 			"eight; EnforcedPowerLimit * = 400000", "eight; EnforcedPowerLimit * = 400000; EnforcedPowerLimit 3 = 700000",
-			"eight; EnforcedPowerLimit 3 = 350000; PowerManagementDefaultLimit 3 = 350000", "mixed; EnforcedPowerLimit 1 = 70000",
+			"eight; EnforcedPowerLimit 3 = 350000; PowerManagementDefaultLimit 3 = 350000",
+			"mixed; EnforcedPowerLimit 1 = 70000",
 		},
 	},
 	"pcie_width": {
-		map[scene]string{"eight; CurrPcieLinkWidth 3 = 4" + busy3: "3|warning", "eight; CurrPcieLinkWidth 3 = 8": "3|warning"},
+		map[scene]string{
+			"eight; CurrPcieLinkWidth 3 = 4" + busy3: "3|warning", "eight; CurrPcieLinkWidth 3 = 8": "3|warning",
+		},
 		[]scene{
 			"eight; CurrPcieLinkWidth 3 = 1" + sleeping3, "eight; CurrPcieLinkWidth 3 = 1" + sleeping3 + busy3,
 			"eight; CurrPcieLinkWidth 3 = 8; CurrPcieLinkGeneration 3 = 1",
-			"gb10; CurrPcieLinkWidth * = 1; UtilizationRates * = 100 9", "eight; CurrPcieLinkWidth 3 = 1; C2cModeInfoV 3 = 1" + busy3,
+			"gb10; CurrPcieLinkWidth * = 1; UtilizationRates * = 100 9",
+			"eight; CurrPcieLinkWidth 3 = 1; C2cModeInfoV 3 = 1" + busy3,
 		},
 	},
 	"pcie_generation": {
@@ -160,8 +173,9 @@ var ruleCases = map[string]struct {
 	"nvlink_down": {
 		map[scene]string{
 			"eight" + aSwitch:               every(8, "error"),
-			"nvswitch; NvLinkState 3 4 = 0": "3|error", "dgx1; NvLinkState 3 4 = 0": "3|warning", "dgx1; NvLinkState 3 [0-5] = 0": "3|warning",
-			"gb200" + allDown: every(4, "error"), "unbridged" + aSwitch: every(8, "error"),
+			"nvswitch; NvLinkState 3 4 = 0": "3|error", "dgx1; NvLinkState 3 4 = 0": "3|warning",
+			"dgx1; NvLinkState 3 [0-5] = 0": "3|warning",
+			"gb200" + allDown:               every(4, "error"), "unbridged" + aSwitch: every(8, "error"),
 			"unbridged; NvLinkState [0-5] ? = 1; NvLinkRemoteDeviceType * = 0": "6|warning 7|warning",
 		},
 		[]scene{
@@ -171,7 +185,8 @@ var ruleCases = map[string]struct {
 	},
 	"fabric_registration": {
 		map[scene]string{
-			"nvswitch; GpuFabricInfo 3 = 2 0": "3|error", "nvswitch; GpuFabricInfo 3 = 3 999": "3|error", "gb200; GpuFabricInfoV 3 = 1 0": "3|error",
+			"nvswitch; GpuFabricInfo 3 = 2 0": "3|error", "nvswitch; GpuFabricInfo 3 = 3 999": "3|error",
+			"gb200; GpuFabricInfoV 3 = 1 0": "3|error",
 		},
 		[]scene{"eight; GpuFabricInfo 3 = 0 3"},
 	},
@@ -185,26 +200,34 @@ var ruleCases = map[string]struct {
 	"vbios_mismatch": {map[scene]string{"eight; VbiosVersion 3 = 96.00.74.00.01": "3|warning"}, []scene{"mixed; VbiosVersion * = 9{1}.00"}},
 	"xid": {
 		map[scene]string{
-			"eight" + noAction + xid3 + "79, GPU has fallen off the bus.":                                                    "3|error",
-			"eight" + noAction + xid3 + "149, NETIR_LINK_EVT  Fatal   XC0 i0":                                                "3|error",
-			"eight" + xid3 + "119, Timeout waiting for RPC from GSP":                                                         "3|warning",
-			"eight" + noAction + xid3 + "109, pid=1, name=a, CTX SWITCH TIMEOUT":                                             "3|warning",
-			"eight" + xid3 + "94, pid=1, Contained":                                                                          "3|warning",
-			"eight" + xid3 + "999, New":                                                                                      "3|warning",
-			"eight" + noAction + xid3 + "48, DBE" + xid3 + "154, GPU recovery action changed from 0x1 (Reset) to 0x0 (None)": "3|warning",
-			"eight" + noAction + xid3 + "154, changed from 0x1 (Reset) to 0x0 (None)" + xid3 + "48, DBE":                     "3|error",
-			"eight; log NVRM: GPU 0000:77:00.0: GPU has fallen off the bus.":                                                 "NULL|error",
-			"eight; log NVRM: GPU 0000:77:00.0: RmInitAdapter failed! (0x24:0x72:1500)":                                      "NULL|error",
+			"eight" + noAction + xid3 +
+				"79, GPU has fallen off the bus.": "3|error",
+			"eight" + noAction + xid3 +
+				"149, NETIR_LINK_EVT  Fatal   XC0 i0": "3|error",
+			"eight" + xid3 + "119, Timeout waiting for RPC from GSP":             "3|warning",
+			"eight" + noAction + xid3 + "109, pid=1, name=a, CTX SWITCH TIMEOUT": "3|warning",
+			"eight" + xid3 + "94, pid=1, Contained":                              "3|warning",
+			"eight" + xid3 + "999, New":                                          "3|warning",
+			"eight" + noAction + xid3 + "48, DBE" + xid3 +
+				"154, GPU recovery action changed from 0x1 (Reset) to 0x0 (None)": "3|warning",
+			"eight" + noAction + xid3 + "154, changed from 0x1 (Reset) to 0x0 (None)" + xid3 + "48, DBE": "3|error",
+			"eight; log NVRM: GPU 0000:77:00.0: GPU has fallen off the bus.":                             "NULL|error",
+			"eight; log NVRM: GPU 0000:77:00.0: RmInitAdapter failed! (0x24:0x72:1500)":                  "NULL|error",
 		},
 		[]scene{
 			"eight" + noAction + xid3 + "79, x; log NVRM: loading NVIDIA UNIX x86_64 Kernel Module  550.54.15",
-			"eight" + xid3 + "13, pid=1, name=a, x" + xid3 + "31, pid=1, name=a, x" + xid3 + "43, pid=1, name=a, x" + xid3 + "45, x",
+			"eight" + xid3 + "13, pid=1, name=a, x" + xid3 + "31, pid=1, name=a, x" + xid3 + "43, pid=1, name=a, x" +
+				xid3 + "45, x",
 			"eight" + noAction + xid3 + "145, pid=1, name=x, y Fatal XC0, RLW_RXPIPE Nonfatal XC1 i0",
-			"eight" + noAction + xid3 + "154, changed from 0x0 (None) to 0x1 (Reset)" + xid3 + "154, changed from 0x1 (Reset) to 0x0 (None)",
+			"eight" + noAction + xid3 + "154, changed from 0x0 (None) to 0x1 (Reset)" + xid3 +
+				"154, changed from 0x1 (Reset) to 0x0 (None)",
 		},
 	},
 	"sxid": {
-		map[scene]string{"nvswitch" + sxid + "20034, Fatal, Link 09": "NULL|error", "nvswitch" + sxid + "12028, Non-fatal, Link 17": "NULL|warning"},
+		map[scene]string{
+			"nvswitch" + sxid + "20034, Fatal, Link 09":     "NULL|error",
+			"nvswitch" + sxid + "12028, Non-fatal, Link 17": "NULL|warning",
+		},
 		[]scene{"nvswitch" + sxid + "20034, Fatal, Link 09; log NVRM: loading NVIDIA UNIX Open Kernel Module"},
 	},
 	"no_driver": {
@@ -212,11 +235,13 @@ var ruleCases = map[string]struct {
 		[]scene{"eight" + aGPU + "; bind vfio-pci", "eight" + aGPU + " class=0x040300", "eight" + aGPU + " physfn=x"},
 	},
 	"inforom_corrupt": {
-		map[scene]string{"eight; Serial 3 = !14": "3|warning", "eight; RemappedRows 3 = !14": "3|warning"}, []scene{"eight; Serial 3 = !999"},
+		map[scene]string{"eight; Serial 3 = !14": "3|warning", "eight; RemappedRows 3 = !14": "3|warning"},
+		[]scene{"eight; Serial 3 = !999"},
 	},
 	"unreadable": {
 		map[scene]string{
-			"eight; RemappedRows 3 = !999": "3|error", "eight; RemappedRows 3 = !4": "3|warning", "eight; MaxClockInfo 3 1 = !15": "3|error",
+			"eight; RemappedRows 3 = !999": "3|error", "eight; RemappedRows 3 = !4": "3|warning",
+			"eight; MaxClockInfo 3 1 = !15":           "3|error",
 			"eight; ComputeRunningProcesses 3 = !999": "3|warning", "eight; GpuFabricInfo 3 = !999": "3|warning",
 		},
 		[]scene{"eight; RemappedRows 3 = !3", "eight; CurrPcieLinkWidth 3 = 0"},
@@ -232,7 +257,8 @@ func TestEveryRuleTripsAndHolds(t *testing.T) {
 		for machine, want := range cases.trips {
 			source := pin(machine.play(t))
 			got := strings.Join(scan(t, source, "gpu_health", "gpu_index rule severity"), " ")
-			if got != strings.ReplaceAll(want, "|", "|"+rule.Name+"|") || !contains(scan(t, source, "gpu_checks", "rule result"), rule.Name+"|failed") {
+			if got != strings.ReplaceAll(want, "|", "|"+rule.Name+"|") ||
+				!contains(scan(t, source, "gpu_checks", "rule result"), rule.Name+"|failed") {
 				t.Errorf("%s: got %q, want %s of %s", machine, got, want, rule.Name)
 			}
 		}
@@ -248,15 +274,18 @@ func TestSoundMachinesHaveNoProblem(t *testing.T) {
 	faults := []string{"node", "lost-gpu", "no-fabric-manager", "upgraded"}
 	others := []string{"stub", "jetson", "delays", "256"} // these have no NVML, or are no machine
 	files, _ := filepath.Glob(testenv.Path("testdata/machines/*.txt"))
-	scenes := []scene{"eight; Count_v2 = 2; pci 0000:07:00.0", "nvswitch; Count_v2 = 2" + aSwitch} // containers that see the whole bus
+	// containers that see the whole bus
+	scenes := []scene{"eight; Count_v2 = 2; pci 0000:07:00.0", "nvswitch; Count_v2 = 2" + aSwitch}
 	for _, file := range files {
-		if name := strings.TrimSuffix(filepath.Base(file), ".txt"); !slices.Contains(faults, name) && !slices.Contains(others, name) {
+		if name := strings.TrimSuffix(filepath.Base(file), ".txt"); !slices.Contains(faults, name) &&
+			!slices.Contains(others, name) {
 			scenes = append(scenes, scene(name))
 		}
 	}
 	for _, machine := range scenes {
 		source := pin(machine.play(t))
-		if got := scan(t, source, "gpu_health", "*"); got != nil || slices.Contains(scan(t, source, "gpu_checks", "unread"), "1") {
+		if got := scan(t, source, "gpu_health", "*"); got != nil ||
+			slices.Contains(scan(t, source, "gpu_checks", "unread"), "1") {
 			t.Errorf("%s: %q", machine, got)
 		}
 	}
@@ -268,13 +297,16 @@ func TestUnreadableHostIsSkippedAndIsNoProblem(t *testing.T) {
 	if got := scan(t, source, "gpu_health", "*"); got != nil {
 		t.Error(got)
 	}
-	skipped := slices.DeleteFunc(scan(t, source, "gpu_checks", "unread gpu_index rule result"), func(row string) bool { return row[0] == '0' })
-	if got := strings.Join(skipped, " "); got != "1|0|pcie_upstream|skipped 1|0|xid|skipped 1|NULL|xid|skipped 1|NULL|sxid|skipped 1|NULL|no_driver|skipped" {
+	skipped := slices.DeleteFunc(scan(t, source, "gpu_checks", "unread gpu_index rule result"), func(row string) bool {
+		return row[0] == '0'
+	})
+	if got := strings.Join(skipped, " "); got != "1|0|pcie_upstream|skipped 1|0|xid|skipped 1|NULL|xid|skipped "+
+		"1|NULL|sxid|skipped 1|NULL|no_driver|skipped" {
 		t.Error(got)
 	}
 	for _, name := range []string{"gpu_events", "gpu_pci_links"} {
 		_, err := try(t, source, name, "*")
-		if _, driver := errors.AsType[*table.DriverError](err); err == nil || driver || source.(*live).NeedsRestart() {
+		if _, driver := errors.AsType[*table.DriverError](err); err == nil || driver || source.(*live).Spent() {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -290,8 +322,9 @@ func TestPCILinks(t *testing.T) {
 	host.GPU("10000:01:00.0", "", "")
 	host.Device("10000:01:00.0", "current_link_speed=Unknown", "current_link_width=63")
 	const first, second = "GPU-a0000000-0000-4000-8000-000000000000", "GPU-a1000000-0000-4000-8000-000000000001"
-	got := scan(t, played(HostRoot(host.Root)), "gpu_pci_links", "gpu_index gpu_uuid pci_address driver hop device_address "+
-		"generation max_generation width max_width aer_correctable_errors aer_nonfatal_errors aer_fatal_errors")
+	got := scan(t, played(HostRoot(host.Root)), "gpu_pci_links",
+		"gpu_index gpu_uuid pci_address driver hop device_address "+
+			"generation max_generation width max_width aer_correctable_errors aer_nonfatal_errors aer_fatal_errors")
 	want := []string{
 		"0|" + first + "|0000:18:00.0|nvidia|0|0000:18:00.0|5|5|16|16|NULL|NULL|NULL",
 		"0|" + first + "|0000:18:00.0|nvidia|1|0000:16:00.0|3|4|8|16|11|NULL|0",

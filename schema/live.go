@@ -59,16 +59,25 @@ type live struct {
 	hostname func() (string, error)
 	userName func(uid string) string
 
-	needsRestart atomic.Bool // see NeedsRestart
-	usedCUDA     atomic.Bool // see UsedCUDA
-	worked       atomic.Bool // NVML's GPUs have answered some reading without a fault
+	needsRestart atomic.Bool               // see Spent
+	firstHang    atomic.Pointer[time.Time] // of a call on one GPU
+	usedCUDA     atomic.Bool               // see UsedCUDA
+	worked       atomic.Bool               // NVML's GPUs have answered some reading without a fault
 }
 
 func (*live) Schema() table.Schema { return declared().schema }
 
-// NeedsRestart tells a worker that a driver has failed or hung in this process, and
+// Spent tells a worker that a driver has failed or hung in this process, and
 // that only a new process can be trusted to try again.
-func (l *live) NeedsRestart() bool { return l.needsRestart.Load() }
+func (l *live) Spent() bool { return l.needsRestart.Load() || l.firstHang.Load() != nil }
+
+// OnlyHung tells a worker that is spent that all but some hung GPUs still answer, and that it is too soon
+// to try those again. A new process would wait for them anew, and hold up the readings of the others.
+func (l *live) OnlyHung() bool {
+	const retryAfter = 10 * time.Minute
+	since := l.firstHang.Load()
+	return !l.needsRestart.Load() && since != nil && time.Since(*since) < retryAfter
+}
 
 // UsedCUDA tells a worker that it holds CUDA's list of devices, which grows stale.
 func (l *live) UsedCUDA() bool { return l.usedCUDA.Load() }

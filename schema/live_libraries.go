@@ -96,7 +96,9 @@ func (r *liveReading) gpus() (*verdict.Machine, error) {
 		})
 		for i, g := range gpus {
 			gpus[i] = g.Observed(func(err error) {
-				if nvml.SpeaksOfGPU(err) {
+				if errors.Is(err, watchdog.ErrTimeout) {
+					r.firstHang.CompareAndSwap(nil, new(time.Now()))
+				} else if nvml.SpeaksOfGPU(err) {
 					r.needsRestart.Store(true)
 				}
 			})

@@ -53,7 +53,8 @@ static int connect(sqlite3 *db, void *pointer, int argc, const char *const *argv
 static int connect_named(sqlite3 *db, void *owner, int argc, const char *const *argv, sqlite3_vtab **out, char **error) {
   entry e;
   if (argc != 4 || !gpusql_find_table(owner, argv[3], &e)) {
-    *error = sqlite3_mprintf("USING gpusql takes the name of one of its tables, as in gpusql(gpus), and not %Q", argc > 3 ? argv[3] : "");
+    *error = sqlite3_mprintf("USING gpusql takes the name of one of its tables, as in gpusql(gpus), and not %Q",
+                             argc > 3 ? argv[argc - 1] : "");
     return SQLITE_ERROR;
   }
   return declare(db, &e, out);

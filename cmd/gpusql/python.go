@@ -176,5 +176,5 @@ func measureProcess(pid int) error {
 	if report.GPUs == nil {
 		err = report.Failure
 	}
-	return pythonReply{GPUs: report.GPUs, Lines: report.Lines(false)}.send(err)
+	return pythonReply{GPUs: report.GPUs, Lines: report.Lines(false), Warnings: report.Doubts()}.send(err)
 }

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import sqlite3
+import types
 
 import gpusql
 import pytest
@@ -22,7 +23,7 @@ def database(tmp_path, need):
 
 def test_a_python_without_extensions_is_told_so():
     with pytest.raises(gpusql.Error, match="built without"):
-        gpusql.load(object())
+        gpusql.load(types.SimpleNamespace(set_authorizer=None))
 
 
 def test_datasette_lists_and_serves_a_named_table(database, need):
@@ -55,3 +56,12 @@ def test_sqlalchemy_has_its_own_devices_and_pandas_reads_both(database, need):
     assert pandas.read_sql_table("devices", engine)["owner"].tolist() == ["lab"] * 8
     assert pandas.read_sql_table("cards", engine)["power_limit_watts"].tolist() == [700.0] * 8
     engine.dispose()
+
+
+def test_loading_again_does_no_harm(need):
+    db = need("sqlite3").connect(":memory:")
+    for prefixed in (True, True, False, False):
+        gpusql.load(db, prefixed)
+    assert db.execute("SELECT count(*) FROM gpus").fetchall() == [(8,)]
+    with pytest.raises(TypeError, match="not str"):
+        gpusql.load("runs.db")

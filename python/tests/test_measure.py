@@ -34,3 +34,21 @@ def test_the_block_runs_though_the_driver_fails(rule):
     with pytest.raises(gpusql.DriverError, match="modprobe"):
         _ = m.gpus
     assert ran and "driver not loaded" in str(m)
+
+
+def test_another_gpu_that_hangs_costs_only_a_warning(rule, monkeypatch):
+    monkeypatch.setenv("GPUSQL_DRIVER_TIMEOUT", "3")
+    rule(f"nvmlDeviceGetComputeRunningProcesses 0 = {os.getpid()}:1000")
+    rule("nvmlDeviceGetPowerUsage 3 = hang")
+    with gpusql.measure() as m:
+        time.sleep(1.5)
+    with pytest.warns(gpusql.UnreadWarning, match="GPU 3"):
+        [gpu] = m.gpus
+    assert gpu["tensor_peak_percent"] == 61.2
+
+
+def test_work_that_may_be_anothers_gives_a_warning():
+    with gpusql.measure() as m:
+        time.sleep(0.5)
+    with pytest.warns(gpusql.UnreadWarning, match="hides by whom"):
+        assert m.gpus[0]["shared"] is None

@@ -48,7 +48,7 @@ def test_mistakes_name_their_cause():
         with pytest.raises(gpusql.Error, match=message) as raised:
             gpusql.query(sql, **params)
         assert not isinstance(raised.value, gpusql.DriverError)
-    with pytest.raises(TypeError, match="x is a list"):
+    with pytest.raises(TypeError, match="x is of .*list"):
         gpusql.query("SELECT :x", x=[1])
 
 
@@ -97,3 +97,14 @@ def test_ctrl_c_ends_a_query_and_the_next_one_works():
         interrupt.start()
         gpusql.query("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n")
     assert gpusql.query("SELECT 3 AS n") == [{"n": 3}]
+
+
+def test_a_signals_handler_can_ask_during_a_query():
+    inner = []
+    usual = signal.signal(signal.SIGALRM, lambda *_: inner.extend(gpusql.query("SELECT 1 AS n")))
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        outer = gpusql.query("SELECT count(*) AS n FROM gpu_activity(0.5)")
+    finally:
+        signal.signal(signal.SIGALRM, usual)
+    assert (inner, outer) == ([{"n": 1}], [{"n": 8}])

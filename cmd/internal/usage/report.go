@@ -103,9 +103,7 @@ func (r Report) Lines(failed bool) (lines []string) {
 	}
 	for _, g := range r.GPUs {
 		add("GPU %d: %s", g.Index, g.figures())
-		if g.Shared == nil {
-			add("GPU %d came into use during the run, but a container hides by whom, so this may be another's work", g.Index)
-		} else if *g.Shared {
+		if g.Shared != nil && *g.Shared {
 			add("GPU %d was shared, so all but the memory includes the work of other processes", g.Index)
 		}
 	}
@@ -120,6 +118,17 @@ func (r Report) Lines(failed bool) (lines []string) {
 	}
 	if failed && r.logUnread {
 		add("the kernel's log cannot be read, so an Xid would not be seen")
+	}
+	return append(lines, r.Doubts()...)
+}
+
+// Doubts returns a sentence for each reason why the figures may be another's, or not all there are.
+func (r Report) Doubts() (lines []string) {
+	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+	for _, g := range r.GPUs {
+		if g.Shared == nil {
+			add("GPU %d was in use, but a container hides by whom, so this may be another's work", g.Index)
+		}
 	}
 	for _, index := range slices.Sorted(maps.Keys(r.gaps["gpu_processes"])) {
 		add("%s", r.gaps["gpu_processes"][index])

@@ -92,14 +92,23 @@ func (s *server) update(change func()) bool {
 
 // driverFailed reports whether the source's driver has failed in this process.
 func (s *server) driverFailed() bool {
-	source, ok := s.source.(interface{ NeedsRestart() bool })
-	return ok && source.NeedsRestart()
+	source, ok := s.source.(interface{ Spent() bool })
+	return ok && source.Spent()
 }
 
 // holds reports whether a host's series keeps an old worker on. One that has started CUDA must make way all the same.
 func (s *server) holds(session *wire.Session) bool {
 	source, ok := s.source.(interface{ UsedCUDA() bool })
 	return session.Measuring() && (!ok || !source.UsedCUDA())
+}
+
+// makesWay reports whether a retiring worker sends a host's new reading on to its successor.
+func (s *server) makesWay(session *wire.Session) bool {
+	source, ok := s.source.(interface{ OnlyHung() bool })
+	if s.holds(session) && ok && source.OnlyHung() {
+		return false
+	}
+	return s.driverFailed() || session.Open() == 0 && !s.holds(session)
 }
 
 // serve talks to one host until either side leaves.
@@ -160,7 +169,7 @@ func (s *server) answer(ctx context.Context, host io.Writer, requests <-chan wir
 			session.End(request.Reading)
 		case request.Kind == wire.KindRetire:
 			s.retire()
-		case retiring && !request.Continues && (session.Open() == 0 && !s.holds(session) || s.driverFailed()):
+		case retiring && !request.Continues && s.makesWay(session):
 			_ = wire.WriteFrame(host, []byte{wire.KindBye})
 			return
 		default:

@@ -20,15 +20,19 @@ def load(connection: sqlite3.Connection, prefixed: bool = False) -> None:
 
     With prefixed, only the gpusql_NAME forms are added, so that no name of ours gets in the way of one of yours.
     """
+    if not hasattr(connection, "set_authorizer"):
+        raise TypeError(f"load takes a connection of sqlite3, not {type(connection).__name__}")
     if not hasattr(connection, "enable_load_extension"):
         raise Error(
             "this Python was built without SQLite's loadable extensions, as pyenv's is by default. "
             "gpusql.query works on it; for gpusql.load, use your distribution's Python or conda's"
         )
-    entry_point = "sqlite3_gpusql_prefixed_init" if prefixed else "sqlite3_gpusql_init"
     connection.enable_load_extension(True)
     try:
-        # The method of this name takes an entry point only from Python 3.12 on.
-        connection.execute("SELECT load_extension(?, ?)", (loadable_path(), entry_point)).close()
+        if not prefixed:
+            connection.load_extension(loadable_path())
+        elif not connection.execute("SELECT 1 FROM pragma_module_list WHERE name = 'gpusql_gpus'").fetchall():
+            # The method takes an entry point only from Python 3.12 on, and the function cannot load a second time.
+            connection.execute("SELECT load_extension(?, 'sqlite3_gpusql_prefixed_init')", (loadable_path(),)).close()
     finally:
         connection.enable_load_extension(False)

@@ -1,9 +1,10 @@
 from __future__ import annotations
 
 import os
+import warnings
 from typing import Any, TypedDict
 
-from ._errors import Error
+from ._errors import Error, UnreadWarning
 from ._helper import Helper, error_of
 
 
@@ -64,6 +65,8 @@ class Measurement:
         """The GPUs that this process and its descendants used. It raises if they could not be measured."""
         if self._report["code"]:
             raise error_of(self._report)
+        for warning in self._report["warnings"] or []:
+            warnings.warn(warning, UnreadWarning, stacklevel=2)
         gpus: list[GPUSummary] = self._report["gpus"]
         return gpus
 

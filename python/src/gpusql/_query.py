@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import numbers
 import os
 import threading
@@ -21,28 +22,39 @@ class _Kept:
     """The helper that answers this process's queries. It keeps the driver started, and leaves when it has been idle."""
 
     def __init__(self) -> None:
-        self.lock = threading.Lock()
+        self.lock = threading.RLock()
+        self.asking = False
         self.helper: Helper | None = None
         self.settings: object = None
 
     def ask(self, request: object) -> Any:  # noqa: ANN401
+        with self.lock:
+            if self.asking:  # this is a signal's handler, and the helper is busy with the query that it interrupted
+                with contextlib.closing(_Kept()) as other:
+                    return other.ask(request)
+            try:
+                self.asking = True
+                return self._ask(request)
+            finally:
+                self.asking = False
+
+    def _ask(self, request: object) -> Any:  # noqa: ANN401
         settings = (
             os.stat(".").st_ino,
             [(name, os.environb[name]) for name in os.environb if name.startswith(_SETTINGS)],
         )
-        with self.lock:
-            if settings != self.settings:
+        if settings != self.settings:
+            self.close()
+            self.settings = settings
+        while True:
+            fresh = self.helper is None
+            helper = self.helper = self.helper or Helper("queries")
+            try:
+                return helper.ask(request)
+            except BaseException as error:  # after Ctrl-C too, the answer must not reach the next query
                 self.close()
-                self.settings = settings
-            while True:
-                fresh = self.helper is None
-                helper = self.helper = self.helper or Helper("queries")
-                try:
-                    return helper.ask(request)
-                except BaseException as error:  # after Ctrl-C too, the answer must not reach the next query
-                    self.close()
-                    if fresh or not isinstance(error, Gone):
-                        raise
+                if fresh or not isinstance(error, Gone):
+                    raise
 
     def close(self) -> None:
         if self.helper:
@@ -66,10 +78,13 @@ def _encode(name: str, value: object) -> tuple[str, str]:
         return "INTEGER", str(int(value))
     if isinstance(value, numbers.Real):
         return "REAL", repr(float(value))
-    raise TypeError(f"the parameter {name} is a {type(value).__name__}, and not None, a number, a str or bytes")
+    raise TypeError(f"the parameter {name} is of {type(value)}, and not None, a number, a str or bytes")
 
 
 def _rows(request: dict[str, str], params: dict[str, Value]) -> list[Row]:
+    for what, text in request.items():
+        if not isinstance(text, str):
+            raise TypeError(f"the {what} must be a str, not {type(text).__name__}")
     reply = _kept.ask({**request, "params": {name: _encode(name, value) for name, value in params.items()}})
     for warning in reply["warnings"]:
         warnings.warn(warning, UnreadWarning, stacklevel=3)
