@@ -82,7 +82,7 @@ func BenchmarkUnderLoad(b *testing.B) {
 	})
 	b.Run("exec-cpu", func(b *testing.B) {
 		loads.Run("training", 12, func() {
-			coreShare(b, gpusql(b, "exec", "sleep", "12").command(), 4*time.Second, 8*time.Second)
+			coreShare(b, gpusql(b, "exec", "sleep", "60").command(), 4*time.Second, 8*time.Second)
 		})
 		report(b, 2, "target")
 	})
@@ -99,7 +99,11 @@ func coreShare(b *testing.B, command *exec.Cmd, settle, span time.Duration) {
 	testenv.Must(b, command.Start())
 	defer func() { _, _ = command.Process.Kill(), command.Wait() }()
 	used := func() (total time.Duration) {
-		for _, pid := range append(testenv.Workers(mark), command.Process.Pid) {
+		workers := testenv.Workers(mark)
+		if len(workers) == 0 {
+			b.Fatal("the worker has ended, and its time can no longer be counted")
+		}
+		for _, pid := range append(workers, command.Process.Pid) {
 			threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
 			for _, thread := range threads {
 				var running time.Duration
