@@ -113,7 +113,7 @@ func TestHangIsLaidOnTheRightGPU(t *testing.T) {
 }
 
 func TestHungLibraries(t *testing.T) {
-	m := testenv.Play(t, "h100", "cuInit = hang", "nvmlDeviceGetCount_v2 = hang")
+	testenv.Play(t, "h100", "cuInit = hang", "nvmlDeviceGetCount_v2 = hang")
 	source := played(DriverTimeout(300 * time.Millisecond))
 	if rows := scan(t, source, "gpu_driver", "cuda_status nvml_status"); rows[0] != "timeout|timeout" {
 		t.Error(rows)
@@ -123,7 +123,7 @@ func TestHungLibraries(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-	m.Become("h100", "nvmlDeviceGetCount_v2 = hang")
+	testenv.Play(t, "h100", "nvmlDeviceGetCount_v2 = hang")
 	if rows := scan(t, played(DriverTimeout(time.Second)), "devices", "ordinal free_memory_bytes"); rows[0] != "0|NULL" {
 		t.Error(rows)
 	}

@@ -100,6 +100,10 @@ var playing *Machine
 // stay loaded, so the machine must be one that has them whole.
 func Play(t testing.TB, name string, rules ...string) *Machine {
 	t.Helper()
+	if playing != nil {
+		_ = os.Remove(filepath.Join(playing.dir, "machine"))
+	}
+	awaitEarlierCalls(t) // first, or a late one could hang on the new machine
 	m := NewMachine(t, name, rules...)
 	for _, variable := range m.Variables() {
 		name, value, _ := strings.Cut(variable, "=")
@@ -111,11 +115,7 @@ func Play(t testing.TB, name string, rules ...string) *Machine {
 		Must(t, err)
 	}
 	m.inProcess = true
-	if playing != nil {
-		_ = os.Remove(filepath.Join(playing.dir, "machine"))
-	}
 	playing = m
-	awaitHungCalls(t)
 	return m
 }
 
@@ -126,17 +126,18 @@ func (m *Machine) Become(name string, rules ...string) {
 		strings.Join(rules, "\n"))
 	Must(m.t, os.Rename(Write(m.t, filepath.Join(m.dir, "next"), text), filepath.Join(m.dir, "machine")))
 	if m.inProcess {
-		awaitHungCalls(m.t)
+		awaitEarlierCalls(m.t)
 	}
 }
 
-// awaitHungCalls waits for this process's calls on an earlier machine to return,
+// awaitEarlierCalls waits for this process's calls on an earlier machine to return,
 // as the fake driver's do once it changes. Until then gpusql would not repeat them.
-func awaitHungCalls(t testing.TB) {
-	Eventually(t, "the hung calls of an earlier machine", func() bool {
+// It also waits for what a reading asked for ahead of time, which may not have begun.
+func awaitEarlierCalls(t testing.TB) {
+	Eventually(t, "the calls of an earlier machine", func() bool {
 		var stacks strings.Builder
 		Must(t, pprof.Lookup("goroutine").WriteTo(&stacks, 1))
-		return !strings.Contains(stacks.String(), "/watchdog.")
+		return !strings.Contains(stacks.String(), "/watchdog.") && !strings.Contains(stacks.String(), "(*liveReading).")
 	})
 }
 
