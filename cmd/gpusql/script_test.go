@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,8 +37,9 @@ func TestScripts(t *testing.T) {
 				}
 			},
 			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
-				if exit, ok := ts.Exec(args[1], args[2:]...).(*exec.ExitError); !ok || strconv.Itoa(exit.ExitCode()) != args[0] { //nolint:errorlint // as Exec returns it
-					ts.Fatalf("got %v, want exit status %s", exit, args[0])
+				err := ts.Exec(args[1], args[2:]...)
+				if exit, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
+					ts.Fatalf("got %v, want exit status %s", err, args[0])
 				}
 			},
 			"write": func(ts *testscript.TestScript, _ bool, args []string) {

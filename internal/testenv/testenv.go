@@ -4,6 +4,7 @@ package testenv
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -20,7 +21,7 @@ var scratch string
 func Main(m *testing.M) {
 	var err error
 	if scratch, err = os.MkdirTemp("", "gpusql-test"); err == nil {
-		err = os.Chmod(scratch, 0o755) // some tests run as another user
+		err = errors.Join(os.Chmod(scratch, 0o755), provideUtilities()) // some tests run as another user
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -198,6 +198,8 @@ func BenchmarkGigabyte(b *testing.B) {
 	}
 }
 
+func TestMain(m *testing.M) { testenv.Main(m) }
+
 func TestSources(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
