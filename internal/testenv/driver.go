@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"bytes"
 	"fmt"
 	"hash/fnv"
 	"os"
@@ -72,6 +73,7 @@ type Machine struct {
 	dir       string
 	libraries string
 	inProcess bool
+	seen      int // bytes of the log that Calls has returned
 }
 
 var plays atomic.Int64
@@ -160,11 +162,13 @@ func (m *Machine) Env(more ...string) []string {
 	return slices.Concat(os.Environ(), m.Variables(), more)
 }
 
-// Calls returns the driver calls since it was last called.
+// Calls returns the driver calls since it was last called. It leaves the log alone, for the driver may be adding to it.
 func (m *Machine) Calls() []string {
 	log, _ := os.ReadFile(m.Log())
-	_ = os.Remove(m.Log())
-	return strings.FieldsFunc(string(log), func(r rune) bool { return r == '\n' })
+	whole := bytes.LastIndexByte(log, '\n') + 1
+	fresh := string(log[m.seen:whole])
+	m.seen = whole
+	return strings.FieldsFunc(fresh, func(r rune) bool { return r == '\n' })
 }
 
 // Workers returns the running workers that see this machine.
