@@ -2,6 +2,7 @@
 import os
 import sqlite3
 import sys
+from contextlib import suppress
 
 
 def connect(path=":memory:", **options):
@@ -22,6 +23,15 @@ def resident_kib(pid="self"):
 
 def descriptors(pid="self"):
     return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def open_files(pid):
+    """What a running process has open. A file that it closes meanwhile is left out."""
+    found = []
+    for fd in os.listdir(f"/proc/{pid}/fd"):
+        with suppress(FileNotFoundError):
+            found.append(os.readlink(f"/proc/{pid}/fd/{fd}"))
+    return found
 
 
 def workers():

@@ -9,8 +9,9 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from host import connect, descriptors, fails, one, resident_kib, workers
+from host import connect, descriptors, fails, one, open_files, resident_kib, workers
 
 COUNT = "SELECT count(*) FROM devices"
 
@@ -130,9 +131,10 @@ def host_dies():
     script = "import host, os; db = host.connect(); host.one(db, 'SELECT name FROM devices')"
     add_rule("cuDeviceGetName * = hang")
     host = subprocess.Popen([sys.executable, "-B", "-c", script, sys.argv[1]], cwd=os.path.dirname(__file__), pass_fds=[write])
-    until(lambda: os.path.exists(os.environ["FAKE_GPU_LOG"]))
-    held = [os.readlink(f"/proc/{workers()[0]}/fd/{fd}") for fd in os.listdir(f"/proc/{workers()[0]}/fd")]
-    assert os.readlink(f"/proc/self/fd/{read}") not in held
+    log = Path(os.environ["FAKE_GPU_LOG"])
+    until(lambda: log.exists() and "cuDeviceGetName" in log.read_text())
+    held = open_files(workers()[0])
+    assert held and os.readlink(f"/proc/self/fd/{read}") not in held
     host.kill()
     began = time.monotonic()
     until(lambda: not workers())
