@@ -147,10 +147,11 @@ func TestASeriesWaitsOnlyOnceAndMissesNothing(t *testing.T) {
 	// The clock dips between two readings, and is back before the second.
 	m.Become("node", "nvmlDeviceGetCount_v2 = 1", "nvmlDeviceGetClockInfo 0 1 = 1000")
 	m.Calls()
-	testenv.Eventually(t, "a look between readings", func() bool {
-		return contains(m.Calls(), "nvmlDeviceGetUtilizationRates 0")
-	})
-	time.Sleep(300 * time.Millisecond)
+	for range 2 { // the first is over once the second has begun
+		testenv.Eventually(t, "a look between readings", func() bool {
+			return contains(m.Calls(), "nvmlDeviceGetClockInfo 0 1")
+		})
+	}
 	m.Become("node", "nvmlDeviceGetCount_v2 = 1")
 	if mean := float(t, scan(t, source, "gpu_activity", "average_sm_clock_mhz")[0]); mean <= 1000 || mean >= 1980 {
 		t.Errorf("the mean clock is %v", mean)

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/gpusql/gpusql/internal/testenv"
 )
@@ -69,14 +68,8 @@ func TestShellCompletesFileNames(t *testing.T) {
 	testenv.Must(t, os.Mkdir(filepath.Join(dir, "queries"), 0o755))
 	testenv.Write(t, filepath.Join(dir, "queries", "an answer.sql"), "SELECT 6 * 7;")
 	s := openShell(t, 200, nil)
-	for _, step := range [][2]string{{".read '" + dir + "/qu", "queries/"}, {"an", "answer.sql'"}} {
-		s.send(step[0] + "#")
-		s.await("#")
-		s.send("\x7f")
-		time.Sleep(50 * time.Millisecond) // a tab that comes with other keys counts as pasted
-		s.send("\t")
-		s.await(step[1])
-	}
+	s.complete(".read '"+dir+"/qu", "queries/")
+	s.complete("an", "answer.sql'")
 	s.enter("\r", "42 │")
 }
 

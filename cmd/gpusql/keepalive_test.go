@@ -107,7 +107,7 @@ func TestKeptWorkerIsReplaced(t *testing.T) {
 	k.count("8")
 	pid := k.settle(1, 0)
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
-		testenv.Must(t, syscall.Kill(pid, signal))
+		testenv.Halt(t, pid, signal)
 		k.count("8")
 		pid = k.settle(1, pid)
 	}

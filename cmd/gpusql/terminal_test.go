@@ -89,6 +89,16 @@ func (s *terminal) enter(keys, text string) string {
 	return s.await(text) + s.await("gpusql> ")
 }
 
+// complete types a text, presses Tab, and waits for what that should give. A tab that comes with other
+// keys counts as pasted, so it first waits for the answer to a Ctrl-L, which shows that the text has been read.
+func (s *terminal) complete(typed, want string) {
+	s.t.Helper()
+	s.send(typed + "\f")
+	s.await("\x1b[H")
+	s.send("\t")
+	s.await(want)
+}
+
 func TestShellHistoryKeepsWholeStatements(t *testing.T) {
 	t.Parallel()
 	state := []string{"XDG_STATE_HOME=" + t.TempDir()}
@@ -124,12 +134,7 @@ func TestShellCompletes(t *testing.T) {
 		"SELECT m.temperature_c FROM gpu_metrics m" + strings.Repeat("\x02", 19): "m.temperature_celsius FROM",
 		"SELECT gpu_attribute(0, 'warp":                                          "'warp_size",
 	} {
-		s.send(typed + "#")
-		s.await("#")
-		s.send("\x7f")
-		time.Sleep(50 * time.Millisecond) // a tab that comes with other keys counts as pasted
-		s.send("\t")
-		s.await(want)
+		s.complete(typed, want)
 		s.enter("\x03", "^C")
 	}
 }

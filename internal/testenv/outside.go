@@ -6,7 +6,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -35,6 +38,20 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 			t.Fatalf("still waiting for %s", what)
 		}
 	}
+}
+
+// Halt stops or kills a process. Its threads run on for a moment after the signal is sent, so it waits for them all.
+func Halt(t testing.TB, pid int, signal syscall.Signal) {
+	t.Helper()
+	Must(t, syscall.Kill(pid, signal))
+	halted := regexp.MustCompile(`(?m)^State:\s+[TZ]`)
+	Eventually(t, "every thread to halt", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
+		return !slices.ContainsFunc(threads, func(path string) bool {
+			status, err := os.ReadFile(path)
+			return err == nil && !halted.Match(status)
+		})
+	})
 }
 
 // StatusKiB returns a figure of /proc/PID/status, such as VmRSS, or 0 if the process is gone.

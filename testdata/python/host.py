@@ -1,4 +1,5 @@
 """What the scripts here share. The extension's path is their first argument."""
+import glob
 import os
 import sqlite3
 import sys
@@ -44,6 +45,15 @@ def workers():
                     found.append(int(pid))
         except OSError:
             pass
+    return found
+
+
+def thread_states(pid):
+    """The letters that ps would show for a process's threads."""
+    found = set()
+    for stat in glob.glob(f"/proc/{pid}/task/*/stat"):
+        with suppress(OSError), open(stat) as file:
+            found.add(file.read().rpartition(")")[2].split()[0])
     return found
 
 

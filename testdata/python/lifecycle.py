@@ -11,7 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from host import connect, descriptors, fails, one, open_files, resident_kib, workers
+from host import connect, descriptors, fails, one, open_files, resident_kib, thread_states, workers
 
 COUNT = "SELECT count(*) FROM devices"
 
@@ -21,6 +21,19 @@ def until(holds):
     while not holds():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.01)
+
+
+def halt_worker(how):
+    """Stops or kills the worker. Its threads run on for a moment after kill returns, and may yet answer."""
+    until(lambda: len(workers()) == 1)
+    (worker,) = workers()
+    os.kill(worker, how)
+    until(lambda: thread_states(worker) <= {"T", "Z"})
+
+
+def await_call(name):
+    log = Path(os.environ["FAKE_GPU_LOG"])
+    until(lambda: log.exists() and name in log.read_text())
 
 
 def add_rule(rule):
@@ -82,12 +95,9 @@ def restarts():
     assert one(db, COUNT) == 8
     os.environ["CUDA_VISIBLE_DEVICES"] = "3,1"
     assert one(db, "SELECT group_concat(substr(uuid, 5, 2)) FROM devices") == "a3,a1"
-    until(lambda: len(workers()) == 1)
-    os.kill(workers()[0], signal.SIGKILL)
-    until(lambda: not workers())
-    time.sleep(0.2)  # for its socket to close
-    assert one(db, COUNT) == 2
+    halt_worker(signal.SIGKILL)
     began = time.monotonic()
+    assert one(db, COUNT) == 2
     until(lambda: not workers())
     assert time.monotonic() - began > 9
     assert one(db, COUNT) == 2
@@ -101,8 +111,7 @@ def faults():
         assert message in fails(db, "SELECT name FROM devices")
         add_rule("cuDeviceGetName * = well")
         assert one(db, "SELECT name FROM devices") == "well"
-    until(lambda: len(workers()) == 1)
-    os.kill(workers()[0], signal.SIGSTOP)
+    halt_worker(signal.SIGSTOP)
     assert "within the deadline" in fails(db, COUNT)
     until(lambda: not workers())
     assert one(db, COUNT) == 8
@@ -111,7 +120,13 @@ def faults():
 def interrupt():
     db, sent = connect(), []
     add_rule("cuDeviceGetName * = hang")
-    threading.Timer(0.5, lambda: (sent.append(time.monotonic()), db.interrupt())).start()
+
+    def interrupt_the_call():
+        await_call("cuDeviceGetName")
+        sent.append(time.monotonic())
+        db.interrupt()
+
+    threading.Thread(target=interrupt_the_call).start()
     assert fails(db, "SELECT name FROM devices") == "interrupted"
     print(f"interrupted after {(time.monotonic() - sent[0]) * 1000:.0f} ms")
     assert one(db, COUNT) == 8
@@ -130,9 +145,9 @@ def host_dies():
     read, write = os.pipe()
     script = "import host, os; db = host.connect(); host.one(db, 'SELECT name FROM devices')"
     add_rule("cuDeviceGetName * = hang")
-    host = subprocess.Popen([sys.executable, "-B", "-c", script, sys.argv[1]], cwd=os.path.dirname(__file__), pass_fds=[write])
-    log = Path(os.environ["FAKE_GPU_LOG"])
-    until(lambda: log.exists() and "cuDeviceGetName" in log.read_text())
+    command = [sys.executable, "-B", "-c", script, sys.argv[1]]
+    host = subprocess.Popen(command, cwd=os.path.dirname(__file__), pass_fds=[write])
+    await_call("cuDeviceGetName")
     held = open_files(workers()[0])
     assert held and os.readlink(f"/proc/self/fd/{read}") not in held
     host.kill()
