@@ -16,6 +16,7 @@ import (
 	"github.com/gpusql/gpusql/schema/internal/column"
 	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/internal/proc"
+	"github.com/gpusql/gpusql/schema/internal/reference"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -86,9 +87,7 @@ func metricsColumns() column.List[gpuRow] {
 			gpuRow.PCIeSent).With(table.Hidden|table.Volatile),
 		column.Integer("pcie_rx_kb_s", "KB/s", "PCIe traffic to the GPU. It takes 20 ms, so it must be named.",
 			gpuRow.PCIeReceived).With(table.Hidden|table.Volatile),
-		column.Text("recovery_action",
-			"What the driver asks for: none, reset_gpu, reboot, drain_p2p, drain_and_reset or recover_imex_domain.",
-			gpuRow.RecoveryAction),
+		column.Text("recovery_action", "What the driver asks for: "+recoveryNames()+".", gpuRow.recoveryAction),
 		column.Integer("retired_pages", "pages", "Bad pages that are out of use; GPUs before Ampere.",
 			gpuRow.RetiredPages),
 		column.Boolean("repair_pending",
@@ -187,4 +186,19 @@ func usedBytesColumn[R hasMemory]() column.Column[R] {
 
 func freeBytesColumn[R hasMemory]() column.Column[R] {
 	return column.Integer("free_memory_bytes", "bytes", "Memory free.", R.FreeMemory).With(table.Volatile)
+}
+
+func (g gpuRow) recoveryAction() (string, error) {
+	recovery, err := g.Recovery()
+	return recovery.Name, err
+}
+
+// recoveryNames lists the values of recovery_action, as "a, b or c".
+func recoveryNames() string {
+	var names []string
+	for _, recovery := range reference.Recoveries() {
+		names = append(names, recovery.Name)
+	}
+	last := len(names) - 1
+	return strings.Join(names[:last], ", ") + " or " + names[last]
 }

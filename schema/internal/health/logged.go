@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/gpusql/gpusql/schema/internal/kernellog"
-	"github.com/gpusql/gpusql/schema/internal/nvml"
 	"github.com/gpusql/gpusql/schema/internal/reference"
 	"github.com/gpusql/gpusql/schema/internal/verdict"
 )
@@ -93,8 +92,8 @@ func (s *subject) mayBeForbidden() bool {
 // recovered asks the driver, or if that cannot tell, looks for its word later in the log.
 func (s *subject) recovered(e kernellog.Event, later []kernellog.Tally) bool {
 	if s.GPU != nil && s.status() == verdict.OK {
-		if action, err := s.RecoveryAction(); err == nil {
-			return action == nvml.NoRecovery
+		if recovery, err := s.Recovery(); err == nil {
+			return !recovery.Needed()
 		}
 	}
 	return slices.ContainsFunc(later, func(t kernellog.Tally) bool {

@@ -1,7 +1,6 @@
 package health
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
@@ -29,14 +28,6 @@ func (s *subject) failure(kind error) error {
 	return nil
 }
 
-var recoveries = map[string]string{
-	"reset_gpu":           "a GPU reset",
-	"reboot":              "a reboot",
-	"drain_p2p":           "peer-to-peer traffic to be drained",
-	"drain_and_reset":     "work to be drained, then a GPU reset",
-	"recover_imex_domain": "the IMEX domain to be recovered",
-}
-
 func recoveryNeeded(s *subject) error {
 	if err := s.failure(nvml.ErrResetRequired); err != nil {
 		s.report(Error, "%v", err)
@@ -45,9 +36,9 @@ func recoveryNeeded(s *subject) error {
 	if s.status() != verdict.OK {
 		return s.unsound()
 	}
-	action, err := s.RecoveryAction()
-	if err == nil && action != nvml.NoRecovery {
-		s.report(Error, "the driver asks for %s", cmp.Or(recoveries[action], "recovery (see nvidia-smi -q)"))
+	recovery, err := s.Recovery()
+	if err == nil && recovery.Needed() {
+		s.report(Error, "the driver asks for %s", recovery.Request)
 	}
 	return err
 }

@@ -175,14 +175,9 @@ func xid(text string) (Event, bool) {
 }
 
 func recoveryAction(hex string) reference.Action {
-	switch hex {
-	case "0":
-		return reference.Ignore
-	case "1", "4": // 4 drains the GPU first
-		return reference.ResetGPU
-	case "2":
-		return reference.Reboot
-	default: // 3 drains peer-to-peer traffic, and 5 recovers the IMEX domain
+	number, err := strconv.ParseInt(hex, 16, 64)
+	if err != nil {
 		return reference.Investigate
 	}
+	return reference.LookupRecovery(number).Action
 }

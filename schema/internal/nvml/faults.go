@@ -2,11 +2,11 @@ package nvml
 
 import (
 	"cmp"
-	"strconv"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"github.com/gpusql/gpusql/schema/internal/plausible"
+	"github.com/gpusql/gpusql/schema/internal/reference"
 )
 
 func (g *GPU) eccErrors(kind gonvml.MemoryErrorType, span gonvml.EccCounterType) (int64, error) {
@@ -95,15 +95,8 @@ func (g *GPU) SRAMThresholdExceeded() (bool, error) {
 	return status.BThresholdExceeded != 0, err
 }
 
-// NoRecovery is the RecoveryAction of a GPU that needs none.
-const NoRecovery = "none"
-
-// RecoveryAction returns what the driver asks for to mend the GPU.
-func (g *GPU) RecoveryAction() (string, error) {
-	action, err := g.field(gonvml.FI_DEV_GET_GPU_RECOVERY_ACTION, 0, plausible.Small)
-	known := []string{NoRecovery, "reset_gpu", "reboot", "drain_p2p", "drain_and_reset", "recover_imex_domain"}
-	if action >= int64(len(known)) {
-		return "action_" + strconv.FormatInt(action, 10), nil
-	}
-	return known[action], err
+// Recovery returns what the driver asks for to mend the GPU.
+func (g *GPU) Recovery() (reference.Recovery, error) {
+	number, err := g.field(gonvml.FI_DEV_GET_GPU_RECOVERY_ACTION, 0, plausible.Small)
+	return reference.LookupRecovery(number), err
 }
