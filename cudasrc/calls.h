@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #define CALL(name, parameters, arguments) \
-  static inline int name(void *f, UNPACK parameters) { return ((int (*) parameters)f) arguments; }
+  static inline int name(void *f, UNPACK parameters) { return ((int(*) parameters)f)arguments; }
 #define UNPACK(...) __VA_ARGS__
 
 CALL(init, (unsigned flags), (flags))

@@ -12,14 +12,17 @@ static int ask(backend *b, span request, int continues, buffer *reply, char **er
   return gpusqlAsk(((go_backend *)b)->host, (void *)request.data, request.size, reply);
 }
 
-static void tell(backend *b, span request) { gpusqlAsk(((go_backend *)b)->host, (void *)request.data, request.size, NULL); }
+static void tell(backend *b, span request) {
+  gpusqlAsk(((go_backend *)b)->host, (void *)request.data, request.size, NULL);
+}
 
 static void close_backend(backend *b) {
   gpusqlClose(((go_backend *)b)->host);
   free(b);
 }
 
-int gpusql_attach(sqlite3 *db, uintptr_t host, const unsigned char *message, size_t size, int prefixed_only, char **error) {
+int gpusql_attach(sqlite3 *db, uintptr_t host, const unsigned char *message, size_t size, int prefixed_only,
+                  char **error) {
   go_backend *b = malloc(sizeof *b);
   if (!b) {
     gpusqlClose(host);

@@ -58,7 +58,8 @@ static void draw(sqlite3_context *context) {
       continue;
     }
     memcpy(end, "▁", 3);
-    end[2] = (char)(end[2] + (height > 7 ? 7 : height > 0 ? (int)(height + 0.5) : 0)); // the eight bars follow each other in UTF-8
+    // The eight bars follow each other in UTF-8.
+    end[2] = (char)(end[2] + (height > 7 ? 7 : height > 0 ? (int)(height + 0.5) : 0));
     end += 3;
   }
   sqlite3_result_text(context, line, (int)(end - line), SQLITE_TRANSIENT);
@@ -72,10 +73,12 @@ static void fail(sqlite3_context *context, int argc, sqlite3_value **argv) {
 }
 
 int gpusql_add_functions(sqlite3 *db, int prefixed_only) {
-  int code = sqlite3_create_function_v2(db, GPUSQL_PREFIX "fail", 1, SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL, fail, NULL, NULL, NULL);
+  int code = sqlite3_create_function_v2(db, GPUSQL_PREFIX "fail", 1, SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL, fail, NULL,
+                                        NULL, NULL);
   const char *names[] = {GPUSQL_PREFIX "sparkline", "sparkline"};
   for (int i = 0; i < (prefixed_only ? 1 : 2); i++)
     for (int arguments = 1; arguments <= 3 && code == SQLITE_OK; arguments += 2)
-      code = sqlite3_create_function_v2(db, names[i], arguments, SQLITE_UTF8 | SQLITE_INNOCUOUS, NULL, NULL, add_value, draw, NULL);
+      code = sqlite3_create_function_v2(db, names[i], arguments, SQLITE_UTF8 | SQLITE_INNOCUOUS, NULL, NULL, add_value,
+                                        draw, NULL);
   return code;
 }

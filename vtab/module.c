@@ -50,7 +50,8 @@ static int connect(sqlite3 *db, void *pointer, int argc, const char *const *argv
 }
 
 // connect_named gives a table a name of the user's choice, and the same guards as under its own.
-static int connect_named(sqlite3 *db, void *owner, int argc, const char *const *argv, sqlite3_vtab **out, char **error) {
+static int connect_named(sqlite3 *db, void *owner, int argc, const char *const *argv, sqlite3_vtab **out,
+                         char **error) {
   entry e;
   if (argc != 4 || !gpusql_find_table(owner, argv[3], &e)) {
     *error = sqlite3_mprintf("USING gpusql takes the name of one of its tables, as in gpusql(gpus), and not %Q",
@@ -87,8 +88,8 @@ enum {
 // equal. SQLite offers IN as an equality too, but tells only the collation of its
 // left side. Before 3.38, and past 32 constraints, IN cannot be told apart.
 static int compares_bytes(sqlite3_index_info *info, int i) {
-  return sqlite3_libversion_number() >= FIRST_WITH_VTAB_IN && i < VTAB_IN_CONSTRAINTS && !sqlite3_vtab_in(info, i, -1) &&
-         !sqlite3_stricmp(sqlite3_vtab_collation(info, i), "BINARY");
+  return sqlite3_libversion_number() >= FIRST_WITH_VTAB_IN && i < VTAB_IN_CONSTRAINTS &&
+         !sqlite3_vtab_in(info, i, -1) && !sqlite3_stricmp(sqlite3_vtab_collation(info, i), "BINARY");
 }
 
 // The plan, in idxStr, is numbers in hex: the moment, the wanted columns, and the
@@ -96,12 +97,15 @@ static int compares_bytes(sqlite3_index_info *info, int i) {
 static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
   const entry *e = &((vtab *)base)->entry;
   char plan[2 * HEX_WORD + OWN_BITS * 3];
-  int length = sprintf(plan, "%llx %llx", (unsigned long long)gpusql_moment(e->connection->db), (unsigned long long)info->colUsed);
+  int length = sprintf(plan, "%llx %llx", (unsigned long long)gpusql_moment(e->connection->db),
+                       (unsigned long long)info->colUsed);
   int values = 0, keys = 0;
   uint64_t used = 0, awaited = 0;
   for (int i = 0; i < info->nConstraint; i++) {
     int column = info->aConstraint[i].iColumn;
-    if (info->aConstraint[i].op != SQLITE_INDEX_CONSTRAINT_EQ || column < 0 || column >= OWN_BITS || (size_t)column >= e->roles.size) continue;
+    if (info->aConstraint[i].op != SQLITE_INDEX_CONSTRAINT_EQ || column < 0 || column >= OWN_BITS ||
+        (size_t)column >= e->roles.size)
+      continue;
     int role = e->roles.data[column];
     if (role == ROLE_ARGUMENT) awaited |= only(column);
     if (used & only(column) || !info->aConstraint[i].usable) continue;
@@ -298,9 +302,10 @@ static int rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out) {
   return SQLITE_OK;
 }
 
-#define READING_METHODS                                                                                        \
-  .xBestIndex = best_index, .xDisconnect = disconnect, .xOpen = open_cursor, .xClose = close_cursor, .xFilter = filter, \
-  .xNext = next, .xEof = at_end, .xColumn = column, .xRowid = rowid
+#define READING_METHODS                                                                              \
+  .xBestIndex = best_index, .xDisconnect = disconnect, .xOpen = open_cursor, .xClose = close_cursor, \
+  .xFilter = filter, .xNext = next, .xEof = at_end, .xColumn = column, .xRowid = rowid
 
 const sqlite3_module gpusql_module = {.xConnect = connect, READING_METHODS};
-const sqlite3_module gpusql_naming_module = {.xCreate = create_named, .xConnect = connect_named, .xDestroy = disconnect, READING_METHODS};
+const sqlite3_module gpusql_naming_module = {
+    .xCreate = create_named, .xConnect = connect_named, .xDestroy = disconnect, READING_METHODS};

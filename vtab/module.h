@@ -77,12 +77,14 @@ typedef struct answer {
   const entry *entry;
   buffer question, reply;
   size_t rows;
-  span *cells; // each row's id, then its values
+  span *cells;                   // each row's id, then its values
   unsigned char types[OWN_BITS]; // for each column, a bit for each type that it holds
   lookup *lookups;
 } answer;
 
-static inline span *gpusql_values(const answer *a, size_t row) { return a->cells + row * (a->entry->roles.size + 1) + 1; }
+static inline span *gpusql_values(const answer *a, size_t row) {
+  return a->cells + row * (a->entry->roles.size + 1) + 1;
+}
 
 // gpusql_mix is a step of the FNV hash.
 static inline uint64_t gpusql_mix(uint64_t hash, uint64_t more) { return (hash ^ more) * 0x100000001b3u; }
@@ -94,8 +96,8 @@ struct reading {
   connection *connection;
   uint64_t id;
   int references, asked, kept;
-  sqlite3_stmt *owner; // if known
-  uint64_t plan;       // the moment at which the statement was planned, if known
+  sqlite3_stmt *owner;  // if known
+  uint64_t plan;        // the moment at which the statement was planned, if known
   int hidden_collation; // its SQL may hold a row-value IN with COLLATE: see loses_rows
   answer *answers;
 };

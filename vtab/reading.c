@@ -104,7 +104,8 @@ int gpusql_ask(reading *r, const entry *e, int kind, const buffer *question, int
   put_header(&request, kind, r);
   put(&request, question->data, question->size);
   backend *b = e->connection->backend;
-  int code = request.failed || a->question.failed ? SQLITE_NOMEM : b->ask(b, contents(&request), r && r->asked, &a->reply, error);
+  int code = request.failed || a->question.failed ? SQLITE_NOMEM
+                                                  : b->ask(b, contents(&request), r && r->asked, &a->reply, error);
   free(request.data);
   if (code == SQLITE_OK) code = parse(a, kind, error);
   if (code != SQLITE_OK) {

@@ -23,7 +23,8 @@ int gpusql_guard(const entry *e, char **error) {
   connection *c = e->connection;
   if (e->guarded && c->file == FILE_UNKNOWN) {
     sqlite3_stmt *pragma = NULL;
-    if (sqlite3_prepare_v2(c->db, "PRAGMA main.application_id", -1, &pragma, NULL) == SQLITE_OK && sqlite3_step(pragma) == SQLITE_ROW)
+    if (sqlite3_prepare_v2(c->db, "PRAGMA main.application_id", -1, &pragma, NULL) == SQLITE_OK &&
+        sqlite3_step(pragma) == SQLITE_ROW)
       c->file = (uint32_t)sqlite3_column_int(pragma, 0) == c->snapshot_application_id ? FILE_SNAPSHOT : FILE_ORDINARY;
     sqlite3_finalize(pragma);
   }

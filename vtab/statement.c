@@ -58,10 +58,12 @@ int gpusql_join_reading(const entry *e, uint64_t plan, reading **out, char **err
 
   // A reading may be this statement's if it lacks the only clue that we have.
   int doubt = !plan && !owner;
-  for (reading *other = c->readings; other; other = other->next) doubt |= (!owner && !other->plan) || (!plan && !other->owner);
+  for (reading *other = c->readings; other; other = other->next)
+    doubt |= (!owner && !other->plan) || (!plan && !other->owner);
   if (!r && doubt) {
     *error = sqlite3_mprintf("gpusql cannot tell which of several half-read statements uses %.*s, and will not mix "
-                             "two readings: finish or close the others first", (int)e->name.size, e->name.data);
+                             "two readings: finish or close the others first",
+                             (int)e->name.size, e->name.data);
     return SQLITE_ERROR;
   }
   if (!r) {

@@ -153,8 +153,8 @@ const void *sqlite3_value_blob(sqlite3_value *);
 
 int sqlite3_create_function_v2(sqlite3 *, const char *, int, int, void *,
                                void (*)(sqlite3_context *, int, sqlite3_value **),
-                               void (*)(sqlite3_context *, int, sqlite3_value **),
-                               void (*)(sqlite3_context *), void (*)(void *));
+                               void (*)(sqlite3_context *, int, sqlite3_value **), void (*)(sqlite3_context *),
+                               void (*)(void *));
 void *sqlite3_user_data(sqlite3_context *);
 void *sqlite3_aggregate_context(sqlite3_context *, int);
 void *sqlite3_get_auxdata(sqlite3_context *, int);

@@ -21,4 +21,6 @@ int gpusql_create_function(sqlite3 *db, const char *name, int count, int flags, 
                                     aggregate ? step : NULL, aggregate ? final : NULL, destroy);
 }
 
-void gpusql_give(sqlite3_context *context, const unsigned char *value, size_t size) { give(context, (span){value, size}); }
+void gpusql_give(sqlite3_context *context, const unsigned char *value, size_t size) {
+  give(context, (span){value, size});
+}

@@ -57,7 +57,8 @@ static int filter(sqlite3_vtab_cursor *base, int given, const char *unused, int 
   for (int column = START; column < COLUMNS; column++) {
     if (!(given & 1 << column)) continue;
     int type = sqlite3_value_numeric_type(*argv);
-    int whole = type == SQLITE_INTEGER || (type == SQLITE_FLOAT && sqlite3_value_double(*argv) == sqlite3_value_int64(*argv));
+    int whole =
+        type == SQLITE_INTEGER || (type == SQLITE_FLOAT && sqlite3_value_double(*argv) == sqlite3_value_int64(*argv));
     if (type != SQLITE_NULL && !whole) {
       base->pVtab->zErrMsg = sqlite3_mprintf("generate_series takes whole numbers");
       return SQLITE_ERROR;
@@ -78,7 +79,8 @@ static int next(sqlite3_vtab_cursor *base) {
 
 static int at_end(sqlite3_vtab_cursor *base) {
   const cursor *c = (cursor *)base;
-  return c->ended || (c->columns[STEP] > 0 ? c->columns[VALUE] > c->columns[STOP] : c->columns[VALUE] < c->columns[STOP]);
+  return c->ended ||
+         (c->columns[STEP] > 0 ? c->columns[VALUE] > c->columns[STOP] : c->columns[VALUE] < c->columns[STOP]);
 }
 
 static int column(sqlite3_vtab_cursor *base, sqlite3_context *context, int i) {
@@ -93,8 +95,16 @@ static int rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *out) {
 
 int gpusql_add_series(sqlite3 *db) {
   static const sqlite3_module module = {
-      .xConnect = connect, .xBestIndex = best_index, .xDisconnect = disconnect, .xOpen = open_cursor, .xClose = close_cursor,
-      .xFilter = filter, .xNext = next, .xEof = at_end, .xColumn = column, .xRowid = rowid,
+      .xConnect = connect,
+      .xBestIndex = best_index,
+      .xDisconnect = disconnect,
+      .xOpen = open_cursor,
+      .xClose = close_cursor,
+      .xFilter = filter,
+      .xNext = next,
+      .xEof = at_end,
+      .xColumn = column,
+      .xRowid = rowid,
   };
   return sqlite3_create_module_v2(db, "generate_series", &module, NULL, NULL);
 }

@@ -6,7 +6,14 @@
 
 #include "rules.h"
 
-enum { NOT_INITIALIZED = 3, NO_DEVICE = 100, INVALID_DEVICE = 101, INVALID_CONTEXT = 201, NOT_SUPPORTED = 801, MOST = 256 };
+enum {
+  NOT_INITIALIZED = 3,
+  NO_DEVICE = 100,
+  INVALID_DEVICE = 101,
+  INVALID_CONTEXT = 201,
+  NOT_SUPPORTED = 801,
+  MOST = 256
+};
 
 static _Atomic int started, forked;
 static void mark_fork(void) { forked = started; }
@@ -31,9 +38,10 @@ static int visible(int *devices) {
   }
 }
 
-#define READY if (!started || forked) return NOT_INITIALIZED
-#define ASK(format, ...)                                           \
-  READY;                                                           \
+#define READY \
+  if (!started || forked) return NOT_INITIALIZED
+#define ASK(format, ...)                                               \
+  READY;                                                               \
   answer a = call(NOT_SUPPORTED, "%s " format, __func__, __VA_ARGS__); \
   if (a.code) return a.code
 
@@ -66,8 +74,12 @@ EXPORT int cuDeviceGet(int *device, int ordinal) {
 }
 
 // strncpy leaves a long text unterminated, as a driver may.
-#define TEXT(name) \
-  EXPORT int name(char *text, int size, int device) { ASK("%d", device); strncpy(text, a.text, (size_t)size); return 0; }
+#define TEXT(name)                                    \
+  EXPORT int name(char *text, int size, int device) { \
+    ASK("%d", device);                                \
+    strncpy(text, a.text, (size_t)size);              \
+    return 0;                                         \
+  }
 TEXT(cuDeviceGetName)
 TEXT(cuDeviceGetPCIBusId)
 
@@ -76,16 +88,46 @@ static int unhex(unsigned char *bytes, int count, const char *text) {
   return 0;
 }
 
-EXPORT int cuDeviceGetUuid(unsigned char *uuid, int device) { ASK("%d", device); return unhex(uuid, 16, a.text); }
-EXPORT int cuDeviceGetUuid_v2(unsigned char *uuid, int device) { ASK("%d", device); return unhex(uuid, 16, a.text); }
-EXPORT int cuDeviceGetLuid(unsigned char *luid, unsigned *mask, int device) { ASK("%d", device); *mask = 1; return unhex(luid, 8, a.text); }
+EXPORT int cuDeviceGetUuid(unsigned char *uuid, int device) {
+  ASK("%d", device);
+  return unhex(uuid, 16, a.text);
+}
+EXPORT int cuDeviceGetUuid_v2(unsigned char *uuid, int device) {
+  ASK("%d", device);
+  return unhex(uuid, 16, a.text);
+}
+EXPORT int cuDeviceGetLuid(unsigned char *luid, unsigned *mask, int device) {
+  ASK("%d", device);
+  *mask = 1;
+  return unhex(luid, 8, a.text);
+}
 
-EXPORT int cuDeviceTotalMem(unsigned *bytes, int device) { (void)device; *bytes = 4294967295u; return 0; }
-EXPORT int cuDeviceTotalMem_v2(size_t *bytes, int device) { ASK("%d", device); *bytes = (size_t)a.n[0]; return 0; }
+EXPORT int cuDeviceTotalMem(unsigned *bytes, int device) {
+  (void)device;
+  *bytes = 4294967295u;
+  return 0;
+}
+EXPORT int cuDeviceTotalMem_v2(size_t *bytes, int device) {
+  ASK("%d", device);
+  *bytes = (size_t)a.n[0];
+  return 0;
+}
 
-EXPORT int cuDeviceGetAttribute(int *value, int id, int device) { ASK("%d %d", device, id); *value = (int)a.n[0]; return 0; }
-EXPORT int cuDeviceGetExecAffinitySupport(int *value, int type, int device) { ASK("%d %d", device, type); *value = (int)a.n[0]; return 0; }
-EXPORT int cuDeviceCanAccessPeer(int *can, int device, int peer) { ASK("%d %d", device, peer); *can = device != peer && a.n[0]; return 0; }
+EXPORT int cuDeviceGetAttribute(int *value, int id, int device) {
+  ASK("%d %d", device, id);
+  *value = (int)a.n[0];
+  return 0;
+}
+EXPORT int cuDeviceGetExecAffinitySupport(int *value, int type, int device) {
+  ASK("%d %d", device, type);
+  *value = (int)a.n[0];
+  return 0;
+}
+EXPORT int cuDeviceCanAccessPeer(int *can, int device, int peer) {
+  ASK("%d %d", device, peer);
+  *can = device != peer && a.n[0];
+  return 0;
+}
 
 EXPORT int cuDeviceGetP2PAttribute(int *value, int id, int device, int peer) {
   if (device == peer) return INVALID_DEVICE;
@@ -105,10 +147,13 @@ static context contexts[MOST];
 static _Thread_local context *stack[8];
 static _Thread_local int depth;
 
-#define DO(device) \
-  READY;           \
-  { int code = call(0, "%s %d", __func__, (int)(device)).code; if (code) return code; }
-#define IN_CONTEXT                                                    \
+#define DO(device)                                             \
+  READY;                                                       \
+  {                                                            \
+    int code = call(0, "%s %d", __func__, (int)(device)).code; \
+    if (code) return code;                                     \
+  }
+#define IN_CONTEXT                                                 \
   if (!depth || !stack[depth - 1]->active) return INVALID_CONTEXT; \
   int device = (int)(stack[depth - 1] - contexts)
 
@@ -142,7 +187,11 @@ EXPORT int cuDevicePrimaryCtxReset_v2(int device) {
   return 0;
 }
 
-EXPORT int cuDevicePrimaryCtxSetFlags_v2(int device, unsigned flags) { DO(device); contexts[device].flags = flags; return 0; }
+EXPORT int cuDevicePrimaryCtxSetFlags_v2(int device, unsigned flags) {
+  DO(device);
+  contexts[device].flags = flags;
+  return 0;
+}
 
 EXPORT int cuCtxPushCurrent_v2(context *c) {
   if (depth == 8) return 1;
@@ -156,7 +205,11 @@ EXPORT int cuCtxPopCurrent_v2(context **c) {
   return 0;
 }
 
-EXPORT int cuCtxSynchronize(void) { IN_CONTEXT; DO(device); return 0; }
+EXPORT int cuCtxSynchronize(void) {
+  IN_CONTEXT;
+  DO(device);
+  return 0;
+}
 
 EXPORT int cuMemGetInfo_v2(size_t *available, size_t *total) {
   IN_CONTEXT;

@@ -24,15 +24,35 @@ __attribute__((constructor)) static void name_handles(void) {
 #define ASK CHECK("%s %s", __func__, NAME(d))
 #define ASK1(x) CHECK("%s %s %d", __func__, NAME(d), (int)(x))
 #define ASK2(x, y) CHECK("%s %s %d %d", __func__, NAME(d), (int)(x), (int)(y))
-#define VERSION(wanted) if (out->version != (wanted)) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH
-#define DEFINE(name, body, ...) \
-  EXPORT nvmlReturn_t name(__VA_ARGS__) { body; return NVML_SUCCESS; }
+#define VERSION(wanted) \
+  if (out->version != (wanted)) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH
 
-#define NUMBER(name, type) DEFINE(name, ASK; *out = (type)a.n[0], nvmlDevice_t d, type *out)
-#define PAIR(name, type) DEFINE(name, ASK; *x = (type)a.n[0]; *y = (type)a.n[1], nvmlDevice_t d, type *x, type *y)
-#define WITH(name, argument, type) DEFINE(name, ASK1(x); *out = (type)a.n[0], nvmlDevice_t d, argument x, type *out)
+#define NUMBER(name, type)                              \
+  EXPORT nvmlReturn_t name(nvmlDevice_t d, type *out) { \
+    ASK;                                                \
+    *out = (type)a.n[0];                                \
+    return NVML_SUCCESS;                                \
+  }
+#define PAIR(name, type)                                       \
+  EXPORT nvmlReturn_t name(nvmlDevice_t d, type *x, type *y) { \
+    ASK;                                                       \
+    *x = (type)a.n[0];                                         \
+    *y = (type)a.n[1];                                         \
+    return NVML_SUCCESS;                                       \
+  }
+#define WITH(name, argument, type)                                  \
+  EXPORT nvmlReturn_t name(nvmlDevice_t d, argument x, type *out) { \
+    ASK1(x);                                                        \
+    *out = (type)a.n[0];                                            \
+    return NVML_SUCCESS;                                            \
+  }
 // strncpy leaves a long text unterminated, as a driver may.
-#define TEXT(name) DEFINE(name, ASK; strncpy(out, a.text, size), nvmlDevice_t d, char *out, unsigned size)
+#define TEXT(name)                                                     \
+  EXPORT nvmlReturn_t name(nvmlDevice_t d, char *out, unsigned size) { \
+    ASK;                                                               \
+    strncpy(out, a.text, size);                                        \
+    return NVML_SUCCESS;                                               \
+  }
 
 EXPORT nvmlReturn_t nvmlInit_v2(void) {
 #ifdef STUB
@@ -43,15 +63,28 @@ EXPORT nvmlReturn_t nvmlInit_v2(void) {
   return (nvmlReturn_t)call(0, "nvmlInit_v2").code;
 }
 
-DEFINE(nvmlSystemGetDriverVersion, CHECK("%s", __func__); strncpy(out, a.text, size), char *out, unsigned size)
-DEFINE(nvmlDeviceGetCount_v2, CHECK("%s", __func__); *out = (unsigned)a.n[0], unsigned *out)
+EXPORT nvmlReturn_t nvmlSystemGetDriverVersion(char *out, unsigned size) {
+  CHECK("%s", __func__);
+  strncpy(out, a.text, size);
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *out) {
+  CHECK("%s", __func__);
+  *out = (unsigned)a.n[0];
+  return NVML_SUCCESS;
+}
 
 EXPORT nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *out) {
   out->handle = (void *)names[index][0];
   return (nvmlReturn_t)call(0, "%s %u", __func__, index).code;
 }
 
-DEFINE(nvmlDeviceGetMigDeviceHandleByIndex, ASK1(slot); out->handle = (void *)names[atoi(NAME(d))][slot + 1], nvmlDevice_t d, unsigned slot, nvmlDevice_t *out)
+EXPORT nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t d, unsigned slot, nvmlDevice_t *out) {
+  ASK1(slot);
+  out->handle = (void *)names[atoi(NAME(d))][slot + 1];
+  return NVML_SUCCESS;
+}
 
 TEXT(nvmlDeviceGetName)
 TEXT(nvmlDeviceGetUUID)
@@ -104,36 +137,150 @@ WITH(nvmlDeviceGetNvLinkState, unsigned, nvmlEnableState_t)
 WITH(nvmlDeviceGetNvLinkVersion, unsigned, unsigned)
 WITH(nvmlDeviceGetNvLinkRemoteDeviceType, unsigned, nvmlIntNvLinkDeviceType_t)
 
-DEFINE(nvmlDeviceGetTotalEccErrors, ASK2(x, y); *out = a.n[0], nvmlDevice_t d, nvmlMemoryErrorType_t x, nvmlEccCounterType_t y, unsigned long long *out)
-DEFINE(nvmlDeviceGetNvLinkErrorCounter, ASK2(x, y); *out = a.n[0], nvmlDevice_t d, unsigned x, nvmlNvLinkErrorCounter_t y, unsigned long long *out)
-DEFINE(nvmlDeviceGetTopologyCommonAncestor, ASK1(atoi(NAME(peer))); *out = a.n[0], nvmlDevice_t d, nvmlDevice_t peer, nvmlGpuTopologyLevel_t *out)
-DEFINE(nvmlDeviceGetP2PStatus, ASK2(atoi(NAME(peer)), x); *out = a.n[0], nvmlDevice_t d, nvmlDevice_t peer, nvmlGpuP2PCapsIndex_t x, nvmlGpuP2PStatus_t *out)
-DEFINE(nvmlDeviceGetPciInfo_v3, ASK; out->pciDeviceId = setting("pci_id"); out->pciSubSystemId = setting("pci_subsystem_id"); strncpy(out->busId, a.text, sizeof out->busId), nvmlDevice_t d, nvmlPciInfo_t *out)
-DEFINE(nvmlDeviceGetNvLinkRemotePciInfo_v2, ASK1(x); strncpy(out->busId, a.text, sizeof out->busId), nvmlDevice_t d, unsigned x, nvmlPciInfo_t *out)
-DEFINE(nvmlDeviceGetUtilizationRates, ASK; out->gpu = a.n[0]; out->memory = a.n[1], nvmlDevice_t d, nvmlUtilization_t *out)
-DEFINE(nvmlDeviceGetAttributes_v2, ASK; out->multiprocessorCount = a.n[0], nvmlDevice_t d, nvmlDeviceAttributes_t *out)
-DEFINE(nvmlDeviceGetGpuFabricInfo, ASK; out->state = a.n[0]; out->status = a.n[1], nvmlDevice_t d, nvmlGpuFabricInfo_t *out)
-DEFINE(nvmlDeviceGetTemperatureV, VERSION(nvmlTemperature_v1); ASK1(out->sensorType); out->temperature = a.n[0], nvmlDevice_t d, nvmlTemperature_t *out)
-DEFINE(nvmlDeviceGetRemappedRows, ASK; *w = a.n[0]; *x = a.n[1]; *y = a.n[2]; *z = a.n[3], nvmlDevice_t d, unsigned *w, unsigned *x, unsigned *y, unsigned *z)
-DEFINE(nvmlDeviceGetEncoderStats, ASK; *x = a.n[0]; *y = a.n[1]; *z = a.n[2], nvmlDevice_t d, unsigned *x, unsigned *y, unsigned *z)
-DEFINE(nvmlDeviceGetMemoryInfo, ASK; out->total = a.n[0]; out->free = a.n[1]; out->used = a.n[2], nvmlDevice_t d, nvmlMemory_t *out)
+EXPORT nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t d, nvmlMemoryErrorType_t x, nvmlEccCounterType_t y,
+                                                unsigned long long *out) {
+  ASK2(x, y);
+  *out = a.n[0];
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetNvLinkErrorCounter(nvmlDevice_t d, unsigned x, nvmlNvLinkErrorCounter_t y,
+                                                    unsigned long long *out) {
+  ASK2(x, y);
+  *out = a.n[0];
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t d, nvmlDevice_t peer,
+                                                        nvmlGpuTopologyLevel_t *out) {
+  ASK1(atoi(NAME(peer)));
+  *out = a.n[0];
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t d, nvmlDevice_t peer, nvmlGpuP2PCapsIndex_t x,
+                                           nvmlGpuP2PStatus_t *out) {
+  ASK2(atoi(NAME(peer)), x);
+  *out = a.n[0];
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t d, nvmlPciInfo_t *out) {
+  ASK;
+  out->pciDeviceId = setting("pci_id");
+  out->pciSubSystemId = setting("pci_subsystem_id");
+  strncpy(out->busId, a.text, sizeof out->busId);
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t d, unsigned x, nvmlPciInfo_t *out) {
+  ASK1(x);
+  strncpy(out->busId, a.text, sizeof out->busId);
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t d, nvmlUtilization_t *out) {
+  ASK;
+  out->gpu = a.n[0];
+  out->memory = a.n[1];
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetAttributes_v2(nvmlDevice_t d, nvmlDeviceAttributes_t *out) {
+  ASK;
+  out->multiprocessorCount = a.n[0];
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t d, nvmlGpuFabricInfo_t *out) {
+  ASK;
+  out->state = a.n[0];
+  out->status = a.n[1];
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t d, nvmlTemperature_t *out) {
+  VERSION(nvmlTemperature_v1);
+  ASK1(out->sensorType);
+  out->temperature = a.n[0];
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t d, unsigned *w, unsigned *x, unsigned *y, unsigned *z) {
+  ASK;
+  *w = a.n[0];
+  *x = a.n[1];
+  *y = a.n[2];
+  *z = a.n[3];
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetEncoderStats(nvmlDevice_t d, unsigned *x, unsigned *y, unsigned *z) {
+  ASK;
+  *x = a.n[0];
+  *y = a.n[1];
+  *z = a.n[2];
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t d, nvmlMemory_t *out) {
+  ASK;
+  out->total = a.n[0];
+  out->free = a.n[1];
+  out->used = a.n[2];
+  return NVML_SUCCESS;
+}
 
 EXPORT nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t d, nvmlMemory_v2_t *out) {
   VERSION(nvmlMemory_v2);
   ASK;
-  *out = (nvmlMemory_v2_t){.version = nvmlMemory_v2, .total = a.n[0], .reserved = a.n[1], .free = a.n[2], .used = a.n[3]};
+  *out =
+      (nvmlMemory_v2_t){.version = nvmlMemory_v2, .total = a.n[0], .reserved = a.n[1], .free = a.n[2], .used = a.n[3]};
   return NVML_SUCCESS;
 }
 
-DEFINE(nvmlDeviceGetC2cModeInfoV, ASK; out->isC2cEnabled = a.n[0], nvmlDevice_t d, nvmlC2cModeInfo_v1_t *out)
-DEFINE(nvmlDeviceGetMarginTemperature, VERSION(nvmlMarginTemperature_v1); ASK; out->marginTemperature = a.n[0], nvmlDevice_t d, nvmlMarginTemperature_t *out)
-DEFINE(nvmlDeviceGetSramEccErrorStatus, VERSION(nvmlEccSramErrorStatus_v1); ASK; out->bThresholdExceeded = a.n[0], nvmlDevice_t d, nvmlEccSramErrorStatus_t *out)
+EXPORT nvmlReturn_t nvmlDeviceGetC2cModeInfoV(nvmlDevice_t d, nvmlC2cModeInfo_v1_t *out) {
+  ASK;
+  out->isC2cEnabled = a.n[0];
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetMarginTemperature(nvmlDevice_t d, nvmlMarginTemperature_t *out) {
+  VERSION(nvmlMarginTemperature_v1);
+  ASK;
+  out->marginTemperature = a.n[0];
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetSramEccErrorStatus(nvmlDevice_t d, nvmlEccSramErrorStatus_t *out) {
+  VERSION(nvmlEccSramErrorStatus_v1);
+  ASK;
+  out->bThresholdExceeded = a.n[0];
+  return NVML_SUCCESS;
+}
 
 // These are newer than that header. The fabric's answer is "STATE STATUS MASK SUMMARY".
-typedef struct { unsigned version, channel, multiprocessors; } repair_status;
-typedef struct { nvmlGpuFabricInfo_v2_t v2; unsigned char summary; } fabric_v3;
-DEFINE(nvmlDeviceGetUnrepairableMemoryFlag_v1, ASK; *out = a.n[0], nvmlDevice_t d, unsigned *out)
-DEFINE(nvmlDeviceGetRepairStatus, VERSION(sizeof *out | 1 << 24); ASK; out->channel = a.n[0]; out->multiprocessors = a.n[1], nvmlDevice_t d, repair_status *out)
+typedef struct {
+  unsigned version, channel, multiprocessors;
+} repair_status;
+typedef struct {
+  nvmlGpuFabricInfo_v2_t v2;
+  unsigned char summary;
+} fabric_v3;
+
+EXPORT nvmlReturn_t nvmlDeviceGetUnrepairableMemoryFlag_v1(nvmlDevice_t d, unsigned *out) {
+  ASK;
+  *out = a.n[0];
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetRepairStatus(nvmlDevice_t d, repair_status *out) {
+  VERSION(sizeof *out | 1 << 24);
+  ASK;
+  out->channel = a.n[0];
+  out->multiprocessors = a.n[1];
+  return NVML_SUCCESS;
+}
 
 EXPORT nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t d, nvmlGpuFabricInfoV_t *out) {
   int third = out->version == (sizeof(fabric_v3) | 3 << 24) && !setting("fabric_v2_only");
@@ -155,8 +302,18 @@ static void fill(unsigned long *words, unsigned size, char *list) {
   }
 }
 
-DEFINE(nvmlDeviceGetCpuAffinity, ASK; fill(out, size, a.text), nvmlDevice_t d, unsigned size, unsigned long *out)
-DEFINE(nvmlDeviceGetMemoryAffinity, ASK1(x); fill(out, size, a.text), nvmlDevice_t d, unsigned size, unsigned long *out, nvmlAffinityScope_t x)
+EXPORT nvmlReturn_t nvmlDeviceGetCpuAffinity(nvmlDevice_t d, unsigned size, unsigned long *out) {
+  ASK;
+  fill(out, size, a.text);
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlDeviceGetMemoryAffinity(nvmlDevice_t d, unsigned size, unsigned long *out,
+                                                nvmlAffinityScope_t x) {
+  ASK1(x);
+  fill(out, size, a.text);
+  return NVML_SUCCESS;
+}
 
 EXPORT nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFieldValue_t *fields) {
   for (nvmlFieldValue_t *f = fields; f < fields + count; f++) {
@@ -178,10 +335,29 @@ struct nvmlGpmSample_st {
   long long step;
 };
 
-DEFINE(nvmlGpmQueryDeviceSupport, VERSION(NVML_GPM_SUPPORT_VERSION); ASK; out->isSupportedDevice = a.n[0], nvmlDevice_t d, nvmlGpmSupport_t *out)
-DEFINE(nvmlGpmSampleAlloc, out->handle = calloc(1, sizeof *out->handle), nvmlGpmSample_t *out)
-DEFINE(nvmlGpmSampleFree, free(sample.handle), nvmlGpmSample_t sample)
-DEFINE(nvmlGpmSampleGet, ASK; sample.handle->gpu = NAME(d); sample.handle->step = step(), nvmlDevice_t d, nvmlGpmSample_t sample)
+EXPORT nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t d, nvmlGpmSupport_t *out) {
+  VERSION(NVML_GPM_SUPPORT_VERSION);
+  ASK;
+  out->isSupportedDevice = a.n[0];
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t *out) {
+  out->handle = calloc(1, sizeof *out->handle);
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) {
+  free(sample.handle);
+  return NVML_SUCCESS;
+}
+
+EXPORT nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t d, nvmlGpmSample_t sample) {
+  ASK;
+  sample.handle->gpu = NAME(d);
+  sample.handle->step = step();
+  return NVML_SUCCESS;
+}
 
 // As with the real driver, two samples within one step give 0, or NaN for the memory, with success.
 EXPORT nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *out) {
@@ -190,26 +366,30 @@ EXPORT nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *out) {
     answer a = call(NVML_ERROR_NOT_SUPPORTED, "%s %s %u", __func__, out->sample2.handle->gpu, m->metricId);
     m->nvmlReturn = a.code;
     m->value = atof(a.text);
-    if (out->sample1.handle->step == out->sample2.handle->step) m->value = m->metricId == NVML_GPM_METRIC_DRAM_BW_UTIL ? NAN : 0;
+    if (out->sample1.handle->step == out->sample2.handle->step)
+      m->value = m->metricId == NVML_GPM_METRIC_DRAM_BW_UTIL ? NAN : 0;
   }
   return NVML_SUCCESS;
 }
 
 // The answer is "PID PERCENT ...", for up to four processes.
-EXPORT nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t d, nvmlProcessUtilizationSample_t *out, unsigned *count, unsigned long long since) {
+EXPORT nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t d, nvmlProcessUtilizationSample_t *out,
+                                                    unsigned *count, unsigned long long since) {
   ASK;
   if (!out) {
     *count = 4;
     return NVML_ERROR_INSUFFICIENT_SIZE;
   }
   for (*count = 0; *count < 4 && a.n[2 * *count]; ++*count)
-    out[*count] = (nvmlProcessUtilizationSample_t){.pid = a.n[2 * *count], .timeStamp = since + 1, .smUtil = a.n[2 * *count + 1]};
+    out[*count] =
+        (nvmlProcessUtilizationSample_t){.pid = a.n[2 * *count], .timeStamp = since + 1, .smUtil = a.n[2 * *count + 1]};
   return *count ? NVML_SUCCESS : NVML_ERROR_NOT_FOUND;
 }
 
 // list answers with "PID:BYTES ...", where PID may be FIRST-LAST. When the room is
 // too small it owns up to just one more, as if the list grew between calls.
-static nvmlReturn_t list(const char *name, const char *form, nvmlDevice_t d, unsigned *count, void *out, size_t stride) {
+static nvmlReturn_t list(const char *name, const char *form, nvmlDevice_t d, unsigned *count, void *out,
+                         size_t stride) {
   char exact[128];
   snprintf(exact, sizeof exact, "%s%s %s", name, form, NAME(d));
   exact_form = exact;
@@ -224,7 +404,8 @@ static nvmlReturn_t list(const char *name, const char *form, nvmlDevice_t d, uns
         ++*count;
         return NVML_ERROR_INSUFFICIENT_SIZE;
       }
-      memcpy(memset((char *)out + found * stride, 0, stride), &process, stride < sizeof process ? stride : sizeof process);
+      memcpy(memset((char *)out + found * stride, 0, stride), &process,
+             stride < sizeof process ? stride : sizeof process);
     }
   }
   *count = found;
@@ -232,8 +413,10 @@ static nvmlReturn_t list(const char *name, const char *form, nvmlDevice_t d, uns
 }
 
 // Unless v3_entry_size says otherwise, the _v3 calls have the longer struct of some 535 drivers.
-#define LIST(name, form, type, stride) \
-  EXPORT nvmlReturn_t name##form(nvmlDevice_t d, unsigned *n, type *out) { return list(#name, #form, d, n, out, stride); }
+#define LIST(name, form, type, stride)                                     \
+  EXPORT nvmlReturn_t name##form(nvmlDevice_t d, unsigned *n, type *out) { \
+    return list(#name, #form, d, n, out, stride);                          \
+  }
 #define PROCESSES(name)                     \
   LIST(name, , nvmlProcessInfo_v1_t, 16)    \
   LIST(name, _v2, nvmlProcessInfo_v2_t, 24) \

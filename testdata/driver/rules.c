@@ -47,7 +47,8 @@ static void load(const char *path) {
     if (!line[0] || line[0] == '#') continue;
     if (!strncmp(line, "include ", 8)) {
       const char *slash = strrchr(path, '/');
-      snprintf(included, sizeof included, "%.*s%s", line[8] == '/' || !slash ? 0 : (int)(slash + 1 - path), path, line + 8);
+      snprintf(included, sizeof included, "%.*s%s", line[8] == '/' || !slash ? 0 : (int)(slash + 1 - path), path,
+               line + 8);
       load(included);
     } else if (equals && rule_count < MOST_RULES) {
       *equals = '\0';
@@ -148,7 +149,8 @@ static void note(const char *key) {
 static int hang(const file_state *machine) {
   enum { UNKNOWN_ERROR = 999 };
   struct stat now;
-  while (!stat(machine->path, &now) && now.st_ino == machine->status.st_ino && now.st_size == machine->status.st_size) usleep(10000);
+  while (!stat(machine->path, &now) && now.st_ino == machine->status.st_ino && now.st_size == machine->status.st_size)
+    usleep(10000);
   return UNKNOWN_ERROR;
 }
 

@@ -2,9 +2,9 @@
 #define EXPORT __attribute__((visibility("default")))
 
 typedef struct {
-  int code;       // what the call returns
+  int code;        // what the call returns
   char text[4096]; // its answer, if code is 0
-  long long n[8]; // the answer's leading numbers
+  long long n[8];  // the answer's leading numbers
 } answer;
 
 // call logs a call, named by a printf format, and answers it as the machine says.

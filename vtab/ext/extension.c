@@ -7,7 +7,8 @@ SQLITE_EXTENSION_INIT1
 // The extension calls nothing newer: a host has no slot for what came after it.
 enum { OLDEST_SQLITE = 3031000 };
 
-#define ENTRY_POINT(name) __attribute__((visibility("default"))) int name(sqlite3 *db, char **error, const sqlite3_api_routines *api)
+#define ENTRY_POINT(name) \
+  __attribute__((visibility("default"))) int name(sqlite3 *db, char **error, const sqlite3_api_routines *api)
 
 static int load(sqlite3 *db, char **error, const sqlite3_api_routines *api, int prefixed_only) {
   SQLITE_EXTENSION_INIT2(api);

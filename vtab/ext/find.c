@@ -47,14 +47,17 @@ char *gpusql_find_program(char **error) {
   if (!folders) folders = "";
   if (chosen && *chosen) {
     found = strchr(chosen, '/') ? runnable(chosen) : on_path(folders, chosen);
-    if (!found) *error = sqlite3_mprintf("the gpusql program was not found: GPUSQL_WORKER is %s, which is not a program", chosen);
+    if (!found)
+      *error = sqlite3_mprintf("the gpusql program was not found: GPUSQL_WORKER is %s, which is not a program", chosen);
     return found;
   }
   found = in_folder(own_folder, strlen(own_folder), "gpusql");
   if (!found) found = in_folder(own_folder, strlen(own_folder), "../bin/gpusql");
   if (!found) found = on_path(folders, "gpusql");
   if (!found)
-    *error = sqlite3_mprintf("the gpusql program was not found: looked at GPUSQL_WORKER (not set), in %s, in %s/../bin and on PATH (%s). "
-                             "Install it beside the extension, or set GPUSQL_WORKER", own_folder, own_folder, folders);
+    *error = sqlite3_mprintf(
+        "the gpusql program was not found: looked at GPUSQL_WORKER (not set), in %s, in %s/../bin and on PATH (%s). "
+        "Install it beside the extension, or set GPUSQL_WORKER",
+        own_folder, own_folder, folders);
   return found;
 }

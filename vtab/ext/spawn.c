@@ -43,7 +43,8 @@ static int start(const char *program, int socket, pid_t *pid) {
   posix_spawn_file_actions_init(&l.files);
   int error = posix_spawn_file_actions_adddup2(&l.files, socket, WORKER_FD);
   // Holding the host's standard output would keep a shell's $(...) waiting.
-  for (int fd = 0; fd < WORKER_FD && !error; fd++) error = posix_spawn_file_actions_addopen(&l.files, fd, "/dev/null", O_RDWR, 0);
+  for (int fd = 0; fd < WORKER_FD && !error; fd++)
+    error = posix_spawn_file_actions_addopen(&l.files, fd, "/dev/null", O_RDWR, 0);
 
   char *stack = error ? NULL : malloc(STACK_SIZE);
   if (stack) {

@@ -45,7 +45,8 @@ static int interrupted(sqlite3 *db) {
 
 static outcome transfer(worker *w, short direction, unsigned char *bytes, size_t size, int64_t deadline) {
   while (size) {
-    ssize_t moved = direction == POLLIN ? recv(w->fd, bytes, size, MSG_DONTWAIT) : send(w->fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    ssize_t moved = direction == POLLIN ? recv(w->fd, bytes, size, MSG_DONTWAIT)
+                                        : send(w->fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (moved > 0) {
       bytes += moved;
       size -= (size_t)moved;
@@ -104,9 +105,9 @@ static int give_up(worker *w, outcome o, char **error) {
   dismiss(w);
   if (o == INTERRUPTED) return SQLITE_INTERRUPT;
   if (o == NO_MEMORY) return SQLITE_NOMEM;
-  *error = sqlite3_mprintf("%s", o == GARBLED ? GPUSQL_GARBLED
-                                 : o == LATE  ? "the gpusql worker did not answer within the deadline (GPUSQL_DRIVER_TIMEOUT)"
-                                              : "the gpusql worker died: the driver crashed, or it was killed. The next query starts a new one");
+  const char *late = "the gpusql worker did not answer within the deadline (GPUSQL_DRIVER_TIMEOUT)";
+  const char *died = "the gpusql worker died: the driver crashed, or it was killed. The next query starts a new one";
+  *error = sqlite3_mprintf("%s", o == GARBLED ? GPUSQL_GARBLED : o == LATE ? late : died);
   return SQLITE_ERROR;
 }
 
@@ -128,10 +129,14 @@ static int environment_changed(const worker *w) {
 
 // objection returns what is wrong with a hello, or NULL.
 static char *objection(const worker *w, hello h) {
-  if (!h.version) return sqlite3_mprintf("%s did not answer as a gpusql worker; GPUSQL_WORKER can name the right program", w->program);
+  if (!h.version)
+    return sqlite3_mprintf("%s did not answer as a gpusql worker; GPUSQL_WORKER can name the right program",
+                           w->program);
   if (h.version != WIRE_VERSION)
-    return sqlite3_mprintf("%s speaks worker protocol version %u, and this extension version %d: install both from one release. "
-                           "It is looked for at GPUSQL_WORKER, beside the extension, in ../bin and on PATH", w->program, h.version, WIRE_VERSION);
+    return sqlite3_mprintf(
+        "%s speaks worker protocol version %u, and this extension version %d: install both from one release. "
+        "It is looked for at GPUSQL_WORKER, beside the extension, in ../bin and on PATH",
+        w->program, h.version, WIRE_VERSION);
   if (h.problem.size) return sqlite3_mprintf("%.*s", (int)h.problem.size, h.problem.data);
   if (w->schema.size && !same(h.schema, contents(&w->schema)))
     return sqlite3_mprintf("%s has been replaced by one with other tables: open the connection again", w->program);

@@ -72,7 +72,8 @@ static void start_worker(char *name, const char *library) {
   count = 0;
   variables[count++] = !strcmp(library, "cuda") ? WARM "=cuda" : WARM "=nvml";
   for (char **v = environ; *v; v++)
-    if (strncmp(*v, "GPUSQL_", strlen("GPUSQL_")) || listed(*v, "GPUSQL_KERNEL_LOG GPUSQL_HOST_ROOT ")) variables[count++] = *v;
+    if (strncmp(*v, "GPUSQL_", strlen("GPUSQL_")) || listed(*v, "GPUSQL_KERNEL_LOG GPUSQL_HOST_ROOT "))
+      variables[count++] = *v;
 
   posix_spawnattr_t attributes;
   posix_spawn_file_actions_t files;
@@ -82,7 +83,8 @@ static void start_worker(char *name, const char *library) {
   posix_spawn_file_actions_adddup2(&files, pair[1], HOST_FD);
   for (int fd = 0; fd < HOST_FD; fd++) posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
   // With a standard descriptor closed, the pair would have taken its place.
-  if (pair[0] >= HOST_FD && !posix_spawn(&gpusql_early_pid, "/proc/self/exe", &files, &attributes, arguments, variables))
+  if (pair[0] >= HOST_FD &&
+      !posix_spawn(&gpusql_early_pid, "/proc/self/exe", &files, &attributes, arguments, variables))
     gpusql_early_socket = pair[0];
   else
     close(pair[0]);
