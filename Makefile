@@ -90,7 +90,7 @@ portable-%: | $(SYSROOTS)
 	mv build/portable/$*/*.tar.gz build/portable/$*/*.whl $(OUT)/portable
 
 $(SYSROOTS):
-	micromamba create -y -q -p '$(abspath $@)' -c conda-forge sysroot_linux-64=2.28 sysroot_linux-aarch64=2.28
+	micromamba create -y -p '$(abspath $@)' -c conda-forge sysroot_linux-64=2.28 sysroot_linux-aarch64=2.28
 
 test:
 	go test ./...
