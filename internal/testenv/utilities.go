@@ -9,7 +9,7 @@ import (
 // utilities are the programs of every Linux that the tests' scripts use without asking Need.
 var utilities = []string{
 	"cat", "chmod", "cp", "echo", "env", "false", "find", "grep", "head", "mkdir", "mkfifo", "printf", "rmdir", "sed",
-	"sh", "sleep", "timeout", "touch", "true", "uniq", "yes",
+	"sh", "sleep", "touch", "true", "uniq", "yes",
 }
 
 // provideUtilities ends the PATH with a folder of them, so that Go and a C compiler are all that it must hold.
