@@ -77,13 +77,12 @@ func record(t *testing.T, needs table.TraitOfTable) map[string]snapshot.Recordin
 	return s.Tables
 }
 
-// outsideExam matches the calls that do not decide a status: about a pair or the host, costly, or only a rule's.
-var outsideExam = regexp.MustCompile(`^nvmlDeviceGet(P2PStatus|TopologyCommonAncestor|\w+Affinity|MaxClockInfo|` +
-	`TemperatureThreshold|EccMode|RepairStatus|Unrepairable\w+|NvLinkErrorCounter|FieldValues \d (16|20|21|22)\d|` +
-	`TotalEnergyConsumption|BusType|C2cModeInfoV|VirtualizationMode|EncoderStats) |^nvmlDeviceGetClockInfo \d 0`)
+// outsideExam matches the calls that the health rules make, but that do not decide a status.
+var outsideExam = regexp.MustCompile(`^nvmlDeviceGet(RepairStatus|Unrepairable\w+|NvLinkErrorCounter|` +
+	`FieldValues \d (16|20|21|22)\d|TemperatureThreshold|BusType|C2cModeInfoV|VirtualizationMode|EncoderStats) |^nvmlDeviceGetClockInfo \d 0`)
 
-// outsideHealth matches those of them that no health rule makes either.
-var outsideHealth = regexp.MustCompile(`P2PStatus|Ancestor|Affinity|GpmQuery|DisplayActive|ApplicationsClock|GetMaxClockInfo \d 0|GetClockInfo \d 3|MarginTemperature|NumaNodeId|ProcessUtilization|FieldValues \d (7[45]|186|269|270) `)
+// outsideHealth matches the calls that are in neither: about a pair or the host, or slow and of no use to a rule.
+var outsideHealth = regexp.MustCompile(`P2PStatus|Ancestor|Affinity|GpmQuery|DisplayActive|ApplicationsClock|MaxClockInfo|EccMode|Energy|TemperatureThreshold \d [01]|GetClockInfo \d 3|MarginTemperature|NumaNodeId|ProcessUtilization|FieldValues \d (7[45]|186|269|270) `)
 
 // statusAfter is the status of a GPU on which just this call fails.
 func statusAfter(call string, code int) string {

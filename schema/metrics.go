@@ -38,7 +38,7 @@ func metricsColumns() column.List[gpuRow] {
 		column.Integer("temperature_celsius", "°C", "Temperature of the die.", gpuRow.Temperature),
 		column.Real("power_watts", "W", "The board's power draw.", gpuRow.Power),
 		column.Real("energy_joules", "J", "Energy used since the driver was loaded.",
-			gpuRow.Energy).Examined(column.Costly),
+			gpuRow.Energy).Examined(column.Never),
 		column.Integer("fan_percent", "percent", "The fan's target speed; NULL on a card without one.", gpuRow.Fan),
 		column.Integer("sm_clock_mhz", "MHz", "Clock of the multiprocessors.", gpuRow.SMClock),
 		column.Integer("memory_clock_mhz", "MHz", "Clock of the memory.", gpuRow.MemoryClock),

@@ -61,11 +61,12 @@ func (n notApplicable) Error() string { return string(n) }
 // subject is a GPU under examination, or with no GPU the machine.
 type subject struct {
 	*nvml.GPU
-	listed            *verdict.GPU
-	machine           *Machine
-	slotless, virtual bool
-	failures          []error  // of all its calls so far
-	results           []Result // the last is that of the rule under way
+	listed              *verdict.GPU
+	machine             *Machine
+	slotless, virtual   bool
+	dieHeat, memoryHeat heat
+	failures            []error  // of all its calls so far
+	results             []Result // the last is that of the rule under way
 }
 
 // Check tries every rule on every GPU, and then those that are about the machine.
@@ -77,6 +78,8 @@ func Check(m *Machine) []Result {
 		if g.Verdict().Status == verdict.OK {
 			m.Exam(s.GPU)
 			s.slotless, s.virtual = s.Slotless(), s.InVirtualMachine()
+			s.dieHeat = readHeat(s.Temperature, s.MaxTemperature)
+			s.memoryHeat = readHeat(s.MemoryTemperature, s.MaxMemoryTemperature)
 		}
 		return s
 	})
