@@ -63,6 +63,52 @@ func TestActivityOfRealLoads(t *testing.T) {
 	}
 }
 
+// These loads ran on an H100, whose reported clock is true, and on an H200, whose is a tenth too high under tensor work.
+func TestRatesFollowTheCountedCycles(t *testing.T) {
+	for _, load := range readCSV(t, "testdata/cycles.csv") {
+		testenv.Play(t, load["machine"], append(counters(0, "2="+load["2"]+" 5="+load["5"]+" 12="+load["12"]),
+			"nvmlDeviceGetClockInfo 0 1 = "+load["clock_mhz"],
+			fmt.Sprintf("nvmlGpmSampleGet 0 = %s %s %s", load["nanoseconds"], load["elapsed"], load["active"]))...)
+		column, factor := "tensor_peak_percent", 9.895
+		if load["load"] == "fp32" {
+			column, factor = "fp32_tflops", 1
+		}
+		got := float(t, scan(t, played(), "gpu_activity", column)[0]) * factor
+		if math.Abs(got/float(t, load["own_tflops"])-1) > 0.025 {
+			t.Errorf("%v: got %v", load, got)
+		}
+	}
+}
+
+func TestCyclesAreUsedOnlyWhereTheyAreSure(t *testing.T) {
+	// The driver reports the top clock, 1,980 MHz, and the counts give 1,800 MHz on each of 132 multiprocessors.
+	const counted, estimated = "59.018|6.083", "60.0|6.691"
+	cases := [][2]string{
+		{counted, "nvmlGpmMetricsGet @ 1 = 100"},
+		{"54.545|6.083", "nvmlGpmMetricsGet @ 6 = 60"}, // FP64's rate is published for the top clock
+		{"69.889|6.083", "nvmlDeviceGetName @ = NVIDIA H100 NVL\nnvmlDeviceGetMaxClockInfo @ 1 = 1785"},
+		{"60.0|6.083", "nvmlDeviceGetName @ = NVIDIA H20"},
+		{"60.0|6.083", "nvmlDeviceGetName @ = NVIDIA B200"},
+		{"60.0|6.083", "nvmlDeviceGetName @ = !999"},
+		{"60.0|6.083", "nvmlGpmMetricsGet @ 6 = !999"},
+		{estimated, "nvmlGpmSampleGet @ ="},
+		{estimated, "nvmlGpmSampleGet @ = 100000000 23760000000 21000000000"}, // not the driver's share
+		{estimated, "nvmlGpmSampleGet @ = 100000000 0 21384000000"},
+		{estimated, "nvmlGpmSampleGet @ = 100000 23760000000 21384000000"}, // in microseconds
+		{estimated, "nvmlGpmSampleGet @ = 100000000 180000000 162000000"},  // of one multiprocessor
+	}
+	rules, want := []string{
+		fmt.Sprint("nvmlDeviceGetCount_v2 = ", len(cases)), "nvmlDeviceGetClockInfo * 1 = 1980",
+		"nvmlGpmSampleGet * = 100000000 23760000000 21384000000",
+	}, []string{}
+	for gpu, c := range cases {
+		rules = append(append(rules, counters(gpu, "2=90 5=60 12=10")...), strings.ReplaceAll(c[1], "@", fmt.Sprint(gpu)))
+		want = append(want, c[0])
+	}
+	testenv.Play(t, "h100", rules...)
+	expect(t, "gpu_activity", "tensor_peak_percent fp32_tflops", want...)
+}
+
 func TestLimitsNearTheirThresholds(t *testing.T) {
 	cases := [][2]string{
 		{"idle", "1=0.9 21=50"}, {"host", "1=1"}, {"host", "21=20000"}, {"pcie", "20=32000"}, {"host", "1=74 2=74 5=70"},

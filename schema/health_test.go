@@ -242,7 +242,7 @@ var ruleCases = map[string]struct {
 	"unreadable": {
 		map[scene]string{
 			"eight; RemappedRows 3 = !999": "3|error", "eight; RemappedRows 3 = !4": "3|warning",
-			"eight; RepairStatus 3 = !15":           "3|error",
+			"eight; RepairStatus 3 = !15":             "3|error",
 			"eight; ComputeRunningProcesses 3 = !999": "3|warning", "eight; GpuFabricInfo 3 = !999": "3|warning",
 		},
 		[]scene{"eight; RemappedRows 3 = !3", "eight; CurrPcieLinkWidth 3 = 0"},

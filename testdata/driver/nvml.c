@@ -330,9 +330,11 @@ EXPORT nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFiel
 }
 
 // A sample of the performance counters is its GPU, and the step in which it was taken.
+// Its counts of cycles stand where driver 580 has them.
 struct nvmlGpmSample_st {
   const char *gpu;
   long long step;
+  unsigned long long before[19], nanoseconds, elapsed, between, active;
 };
 
 EXPORT nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t d, nvmlGpmSupport_t *out) {
@@ -352,10 +354,12 @@ EXPORT nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) {
   return NVML_SUCCESS;
 }
 
+// The answer, if there is one, is what a step adds to the counts: "NANOSECONDS ELAPSED ACTIVE".
 EXPORT nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t d, nvmlGpmSample_t sample) {
   ASK;
-  sample.handle->gpu = NAME(d);
-  sample.handle->step = step();
+  unsigned long long now = step();
+  *sample.handle = (struct nvmlGpmSample_st){
+      .gpu = NAME(d), .step = now, .nanoseconds = now * a.n[0], .elapsed = now * a.n[1], .active = now * a.n[2]};
   return NVML_SUCCESS;
 }
 

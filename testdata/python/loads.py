@@ -14,7 +14,7 @@ N = 8192
 
 def products(dtype, tf32=False, pause=0.0):
     a, b = (torch.randn(N, N, device="cuda", dtype=dtype) for _ in range(2))
-    count = 2 if dtype == torch.float32 and not tf32 else 10
+    count = 10 if dtype == torch.bfloat16 or tf32 else 2
 
     def step():
         torch.backends.cuda.matmul.allow_tf32 = tf32
@@ -56,6 +56,7 @@ LOADS = {
     "bf16": lambda: products(torch.bfloat16),
     "tf32": lambda: products(torch.float32, tf32=True),
     "fp32": lambda: products(torch.float32),
+    "fp64": lambda: products(torch.float64),
     "training": training,
     "copy": lambda: copies(torch.randn(1 << 29, device="cuda"), 2, 10),
     "upload": lambda: copies(torch.empty(1 << 27).pin_memory(), 1, 2),

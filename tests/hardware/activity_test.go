@@ -28,6 +28,7 @@ func TestActivityAgreesWithLoadsThatMeasureThemselves(t *testing.T) {
 	}{
 		{"bf16", "tensor", bf16, 0.05}, {"tf32", "tensor", "tensor_peak_percent / 100 * tf32_tflops", 0.05},
 		{"fp32", "fp32", "a.fp32_tflops", 0.02}, {"training", "tensor", bf16, 0.05},
+		{"fp64", "tensor", "tensor_peak_percent / 100 * coalesce(fp64_tensor_tflops, 2 * fp64_tflops)", 0.05},
 		{"copy", "memory", "memory_gb_s / 1e3", 0.02},
 		{"upload", "pcie", "pcie_rx_mb_s / 1e6", 0.15}, // which counts the packets' overhead
 		{"spin", "small_kernels", "0", 0}, {"sleepy", "host", bf16, 0.05},

@@ -25,46 +25,6 @@ func (a Activity) BusyPercent() (float64, error) {
 	return busy, err
 }
 
-// TensorPeakPercent returns the share of the published tensor rate. The counter
-// is a share of the cycles that there were, and under load the power limit allows fewer.
-func (a Activity) TensorPeakPercent() (float64, error) {
-	share, err := a.Counted(nvml.Tensor)
-	if err != nil {
-		return 0, err
-	}
-	clock, clockErr := a.Mean(nvml.SMClockMHz)
-	top, topErr := a.GPU.MaxSMClock()
-	return share * clock / float64(top), cmp.Or(clockErr, topErr)
-}
-
-// FP32TFLOPS counts each core's multiply-add as two operations.
-func (a Activity) FP32TFLOPS() (float64, error) {
-	share, err := a.Counted(nvml.FP32)
-	if err != nil {
-		return 0, err
-	}
-	clock, clockErr := a.Mean(nvml.SMClockMHz)
-	cores, coresErr := a.GPU.Cores()
-	return share / 100 * float64(cores) * 2 * clock / 1e6, cmp.Or(clockErr, coresErr)
-}
-
-// MemoryGBs returns the bytes read and written, which cross the bus twice in a cycle.
-func (a Activity) MemoryGBs() (float64, error) {
-	share, err := a.Counted(nvml.Memory)
-	if err != nil {
-		return 0, err
-	}
-	clock, clockErr := a.Mean(nvml.MemoryClockMHz)
-	bits, bitsErr := a.GPU.MemoryBusWidth()
-	return share / 100 * float64(bits) / 8 * 2 * clock / 1e3, cmp.Or(clockErr, bitsErr)
-}
-
-// MBs returns one of the counters of traffic in millions of bytes a second.
-func (a Activity) MBs(id nvml.Counter) (float64, error) {
-	mebibytes, err := a.Counted(id)
-	return mebibytes * (1 << 20) / 1e6, err
-}
-
 // The thresholds of Limit, in percent. docs/activity.md states them too.
 const (
 	idleBelow   = 1  // of the time, with a kernel running

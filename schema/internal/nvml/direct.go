@@ -18,8 +18,9 @@ import (
 
 // These make the calls that go-nvml lacks, or makes in a way that is not safe.
 
-func rawHandle(device gonvml.Device) unsafe.Pointer {
-	return reflect.ValueOf(device).FieldByName("Handle").UnsafePointer()
+// rawHandle returns the driver's pointer in one of go-nvml's devices or samples.
+func rawHandle(wrapper any) unsafe.Pointer {
+	return reflect.ValueOf(wrapper).FieldByName("Handle").UnsafePointer()
 }
 
 // structVersion is NVML_STRUCT_VERSION: what the first field of a versioned struct must hold.

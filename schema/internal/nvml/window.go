@@ -18,14 +18,15 @@ type Counter uint32
 
 // These are percentages.
 const (
-	Busy      Counter = 1
-	SMActive  Counter = 2
-	Occupancy Counter = 3
-	Tensor    Counter = 5
-	Memory    Counter = 10
-	FP64      Counter = 11
-	FP32      Counter = 12
-	FP16      Counter = 13
+	Busy       Counter = 1
+	SMActive   Counter = 2
+	Occupancy  Counter = 3
+	Tensor     Counter = 5
+	FP64Tensor Counter = 6 // a part of Tensor
+	Memory     Counter = 10
+	FP64       Counter = 11
+	FP32       Counter = 12
+	FP16       Counter = 13
 )
 
 // These are MiB a second.
@@ -37,7 +38,8 @@ const (
 )
 
 var allCounters = []Counter{
-	Busy, SMActive, Occupancy, Tensor, Memory, FP64, FP32, FP16, PCIeSent, PCIeReceived, NVLinkReceived, NVLinkSent,
+	Busy, SMActive, Occupancy, Tensor, FP64Tensor, Memory, FP64, FP32, FP16,
+	PCIeSent, PCIeReceived, NVLinkReceived, NVLinkSent,
 }
 
 const metricsGet = "nvmlGpmMetricsGet"
@@ -114,6 +116,7 @@ type Window struct {
 	err         error // why there is no window at all
 	levels      [levelCount]integral
 	counters    map[Counter]gonvml.GpmMetric
+	cycles      cycleCounts
 	countersErr error
 }
 
@@ -144,6 +147,7 @@ func between(g *GPU, first, last mark) Window {
 		return counters, code
 	}
 	w.counters, w.countersErr = ask(g.afresh(g.watch), question{symbol: metricsGet}, read)
+	w.cycles = last.counters.cycleCounts().since(first.counters.cycleCounts())
 	return w
 }
 
