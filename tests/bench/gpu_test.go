@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -13,12 +14,16 @@ import (
 	"github.com/gpusql/gpusql/internal/testenv"
 )
 
+const (
+	staticQuery = "SELECT name, compute_capability, total_memory_bytes FROM gpus"
+	liveQuery   = "SELECT utilization_percent, used_memory_bytes, temperature_celsius, power_watts FROM gpu_metrics"
+)
+
 func BenchmarkGPU(b *testing.B) {
 	testenv.NeedGPU(b)
 	// The gap lets a worker finish leaving, so that it is not charged to the peer.
 	const runs, gap = 31, 50 * time.Millisecond
-	static := gpusql(b, "SELECT name, compute_capability, total_memory_bytes FROM gpus")
-	live := gpusql(b, "SELECT utilization_percent, used_memory_bytes, temperature_celsius, power_watts FROM gpu_metrics")
+	static, live := gpusql(b, staticQuery), gpusql(b, liveQuery)
 	properties := gpusql(b, "SELECT * FROM properties")
 	smiStatic := program("nvidia-smi", "--query-gpu=name,compute_cap,memory.total", "--format=csv,noheader")
 	smiLive := program("nvidia-smi", "--query-gpu=utilization.gpu,memory.used,temperature.gpu,power.draw",
@@ -61,6 +66,21 @@ func BenchmarkGPU(b *testing.B) {
 	b.Run("scrape", func(b *testing.B) { scrapeTime(b) })
 	b.Run("scrape-dcgm", func(b *testing.B) { scrapeTime(b, "--dcgm") })
 	b.Run("overview-memory", func(b *testing.B) { overviewMemory(b) })
+}
+
+// BenchmarkRelease holds this build against the gpusql of an earlier release, which BENCH_RELEASE names.
+func BenchmarkRelease(b *testing.B) {
+	testenv.NeedGPU(b)
+	earlier := os.Getenv("BENCH_RELEASE")
+	if earlier == "" {
+		b.Skip("set BENCH_RELEASE to an earlier release's gpusql")
+	}
+	both := func(argument string, runs int, gap time.Duration) func(*testing.B) {
+		return func(b *testing.B) { race(b, gpusql(b, argument), program(earlier, argument), runs, gap, 1) }
+	}
+	b.Run("static", both(staticQuery, 31, 50*time.Millisecond))
+	b.Run("live", both(liveQuery, 31, 50*time.Millisecond))
+	b.Run("check", both("check", 151, 300*time.Millisecond)) // cuInit varies by some 10 ms from run to run
 }
 
 // BenchmarkUnderLoad measures what watching a training loop costs the loop, and the host.
