@@ -2,7 +2,6 @@ package early_test
 
 import (
 	"fmt"
-	"os/exec"
 	"testing"
 
 	"github.com/gpusql/gpusql/internal/testenv"
@@ -21,9 +20,8 @@ func TestFetchingPagesChangesNoByte(t *testing.T) {
 	} {
 		library := fmt.Sprint(dir, "/", size, ".so")
 		testenv.CC(t, "-shared", "-fPIC", fmt.Sprint("-DSIZE=", size), "-o", library, source("library.c"))
-		got, err := exec.CommandContext(t.Context(), dir+"/count", library, fmt.Sprint(size)).CombinedOutput()
-		if err != nil || string(got) != want {
-			t.Errorf("%d bytes: got %q and %v, want %q", size, got, err, want)
+		if got := testenv.Run(t, dir+"/count", library, fmt.Sprint(size)); got != want {
+			t.Errorf("%d bytes: got %q, want %q", size, got, want)
 		}
 	}
 }
