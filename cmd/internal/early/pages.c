@@ -1,8 +1,8 @@
 // nvmlInit writes to all 14 MB of NVML's zeroed memory, and the page faults take two thirds of its time.
 // Other threads can take those faults while it is still loading libcuda.
 //
-// MADV_POPULATE_WRITE gains little, as it holds a lock that the loader needs. Huge pages gain less than
-// the threads do, and can wait for the kernel to compact a busy machine's memory.
+// MADV_POPULATE_WRITE and huge pages both gain less than plain writes do, and a huge page can wait for
+// the kernel to compact a busy machine's memory.
 #define _GNU_SOURCE
 #include "pages.h"
 
