@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -12,7 +13,7 @@ import (
 )
 
 // mangledLog has one fatal Xid after a load of the driver, in some of the shapes that people's logs take.
-func mangledLog(random *rand.Rand) string {
+func mangledLog(random *rand.Rand, own string) string {
 	boot := time.Date(2026, 12, 31, 23, 0, 0, 0, time.UTC).Add(-time.Duration(random.IntN(2)) * 4000 * time.Hour)
 	wrappers := []func(at time.Time, host, text string) string{
 		func(at time.Time, _, text string) string {
@@ -43,10 +44,18 @@ func mangledLog(random *rand.Rand) string {
 		at = at.Add(time.Duration(random.IntN(3)*random.IntN(5000)) * time.Second)
 		lines = append(lines, strings.ReplaceAll(prefix, "HOST", host)+wrap(at, host, text))
 	}
-	for _, text := range []string{"Linux version 6.8", load, "NVRM: Xid (PCI:0000:18:00): 79, GPU has fallen off the bus.", "eth0: up"} {
-		add("n1", text)
+	// The host is a stranger, this machine, or this machine until it is renamed.
+	naming := [][2]string{{"n1", "n1"}, {own, own}, {"n1", own}}[random.IntN(3)]
+	const fault = "NVRM: Xid (PCI:0000:18:00): 79, GPU has fallen off the bus."
+	for i, text := range []string{"Linux version 6.8", load, fault, "eth0: up"} {
+		host := naming[i/3]
+		add(host, text)
+		if text == fault && strings.Contains(lines[0], " kernel: ") && random.IntN(3) == 0 { // a crash cuts a line short
+			before := strings.Replace(wrap(at.Add(-time.Second), host, "Accepted publickey for ada"), "kernel", "sshd[12]", 1)
+			lines[len(lines)-1] = strings.ReplaceAll(prefix, "HOST", host) + before[:random.IntN(len(before))] + wrap(at, host, text)
+		}
 		for range random.IntN(3) {
-			if add("n1", "usb 1-1: new device"); names {
+			if add(host, "usb 1-1: new device"); names {
 				add([]string{"n2", "localhost"}[random.IntN(2)], load)
 			}
 		}
@@ -63,9 +72,11 @@ func TestNoShapeOfALogHidesItsFault(t *testing.T) {
 	t.Parallel()
 	machine := testenv.NewMachine(t, "h100", "nvmlDeviceGetPciInfo_v3 * = 00000000:18:00.0", "nvmlDeviceGetFieldValues * 230 0 = !3")
 	log, found := t.TempDir()+"/log", 0
+	own, err := os.Hostname()
+	testenv.Must(t, err)
 	const logs = 300
 	for seed := range uint64(testenv.Rounds(logs)) {
-		text := mangledLog(rand.New(rand.NewPCG(seed, 0)))
+		text := mangledLog(rand.New(rand.NewPCG(seed, 0)), own)
 		switch got := try(command(t, machine.Variables(), "check", "--kernel-log", testenv.Write(t, log, text))); got.code {
 		case 4:
 			found++

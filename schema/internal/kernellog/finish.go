@@ -45,6 +45,9 @@ func (r *reader) chooseHost() *host {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(r.hosts)), func(name string) bool { return name == "" })
 	switch {
 	case r.own != "" && r.hosts[r.own] != nil:
+		for _, name := range names {
+			r.ruleOutRename(r.hosts[name])
+		}
 		return r.hosts[r.own]
 	case len(names) == 1:
 		return r.hosts[names[0]]
@@ -53,6 +56,19 @@ func (r *reader) chooseHost() *host {
 			"keep only the lines of the one that is meant", strings.Join(names, ", "), r.own))
 	}
 	return nil
+}
+
+// ruleOutRename refuses the log if another host with a fault may be this machine under an earlier name. It is not if
+// this machine's kernel wrote under today's name before it, and a load under that name makes the question idle.
+func (r *reader) ruleOutRename(other *host) {
+	own := r.hosts[r.own]
+	if other == own || other.proof.line == 0 || len(own.loads) > 0 {
+		return
+	}
+	if seconds, told := own.proof.until(other.proof); !told || seconds <= 0 {
+		r.refuse(other.proof.line, "has a fault of %s, and the log does not tell whether that is an earlier name of "+
+			"this host, %s: keep only the lines of the one that is meant", other.name, r.own)
+	}
 }
 
 // settle dates an event, and holds it against the loads of the driver.

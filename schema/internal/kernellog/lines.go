@@ -44,7 +44,7 @@ func (r *reader) parse(ctx context.Context, input io.Reader) error {
 	r.uuids, r.xid79, r.lastLine = map[place]string{}, map[place]position{}, -1
 	lines, own := bufio.NewScanner(input), []byte(r.own)
 	lines.Buffer(make([]byte, longestLine), longestLine)
-	var cut, wasCut, ofProgram bool
+	var cut, wasCut, ofProgram, hasOwnKernel bool
 	lines.Split(func(data []byte, atEOF bool) (advance int, text []byte, _ error) {
 		if advance, text = nextLine(data, atEOF); advance > 0 {
 			wasCut, cut = cut, advance == len(text)
@@ -67,7 +67,7 @@ func (r *reader) parse(ctx context.Context, input io.Reader) error {
 			r.refuse(r.lines, "stands for text that is compressed, UTF-16 or left out by grep: use zcat -f, iconv or grep -a")
 		}
 		tells := slices.ContainsFunc(telling, func(word []byte) bool { return bytes.Contains(text, word) })
-		if !tells && !cut && (!r.saved || r.isLog && (r.hosts[r.own] != nil || !hasWord(text, own))) {
+		if !tells && !cut && (!r.saved || r.isLog && (hasOwnKernel || !hasWord(text, own))) {
 			continue
 		}
 		l := unwrap(string(text))
@@ -77,7 +77,9 @@ func (r *reader) parse(ctx context.Context, input io.Reader) error {
 		ofProgram, r.hasText = l.ofProgram, r.hasText || l.message != ""
 		r.isLog = r.isLog || l.stamp != "" && l.message != "" || l.tagged || l.ofProgram || hasMark(l.message)
 		if short, _, _ := strings.Cut(l.host, "."); short == r.own && short != "" {
-			r.hostOf(l)
+			if h := r.hostOf(l); h != nil && !hasOwnKernel && !l.ofProgram {
+				h.proof, hasOwnKernel = l.position(r.lines), true
+			}
 		}
 		if tells {
 			r.add(l)

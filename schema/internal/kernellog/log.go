@@ -69,6 +69,8 @@ type reader struct {
 type host struct {
 	name string
 	order
+	// proof is this machine's first line of the kernel, or another machine's first fault.
+	proof   position
 	loads   []position
 	opening line // of a message whose next line may follow
 	opened  position
@@ -96,7 +98,7 @@ func (r *reader) refuse(line int, format string, args ...any) {
 	}
 }
 
-// hostOf returns nil for a line that is known to be another machine's.
+// hostOf returns nil past the limit of hosts.
 func (r *reader) hostOf(l line) *host {
 	name := l.host
 	short, domain, _ := strings.Cut(name, ".")
@@ -110,8 +112,6 @@ func (r *reader) hostOf(l line) *host {
 	}
 	switch {
 	case r.hosts[name] != nil:
-	case name != "" && name != r.own && r.hosts[r.own] != nil:
-		return nil
 	case len(r.hosts) >= mostKinds:
 		r.refuse(r.lines, "is past the limit of %d hosts", mostKinds)
 		return nil
@@ -125,6 +125,10 @@ func (r *reader) hostOf(l line) *host {
 // add takes a line that may matter.
 func (r *reader) add(l line) {
 	if l.ofProgram {
+		if l.runsIntoFault() {
+			r.refuse(r.lines, "is a program's, but seems to run on into a fault of the kernel's: "+
+				"break it in two, or delete it if it only quotes one")
+		}
 		return
 	}
 	if count, found := strings.CutPrefix(afterWord(l.message, "last "), "last message repeated "); found {
@@ -145,9 +149,16 @@ func (r *reader) add(l line) {
 	if h == nil {
 		return
 	}
-	at := position{line: r.lines, shiftable: l.uptime || !strings.Contains(l.stamp, "T") || strings.Contains(l.stamp, " ")}
-	if at.clock, at.seconds = readStamp(l.stamp); h.name == "" {
+	at := l.position(r.lines)
+	if h.name == "" {
 		at.section = r.section
+	} else if h.name != r.own {
+		if h.proof.line == 0 && faultLike().MatchString(l.message) {
+			h.proof = at
+		}
+		if r.hosts[r.own] != nil {
+			return
+		}
 	}
 	h.see(at)
 	// Two messages run over several lines. /dev/kmsg gives those in one record, and other logs one by one.

@@ -27,8 +27,10 @@ func TestWhatStands(t *testing.T) {
 		"gone": {
 			"XID|LOAD", "[5.0] XID|[9.0] LOAD", "T5 n1 kernel: LOAD|T4 n1 kernel: XID", "T5 n2 kernel: XID|T4 me kernel: LOAD",
 			"Dec 31 23:00:00 n1 kernel: XID|Jan  1 01:00:00 n1 kernel: LOAD", "[52.1] PROBE|[900.0] LOAD", "PROBE|LOAD|LOAD",
-			"T5 n1 kernel: SOUND|T4 n1 kernel: XID", "T4 me sshd[1]: hello|T5 n2 kernel: XID", "T5 n1 sshd[9]: XID",
+			"T5 n1 kernel: SOUND|T4 n1 kernel: XID", "T4 me kernel: eth0: up|T5 n2 kernel: XID", "T5 n1 sshd[9]: XID",
 			"T4 n1 kernel: XID|T5 n1 kernel: Linux version 6", "T5 n1 gpud[7]: found [ 900.123456] XID",
+			"T6 n1 gpud[7]: found T5 n1 kernel: XID", `T5 n1 gpud[7]: {"log":"up\nT5 n1 kernel: XID"}`,
+			"T5 old kernel: XID|T6 me kernel: LOAD", "T4 n2 kernel: LOAD|T5 me sshd[1]: hello",
 			"[1.0] LOAD|[2.0] NVRM: Xid[77]: segfault at 0", "a.log:T4 n1 kernel: XID|b.log:T5 n1 kernel: LOAD",
 		},
 		"refused": {
@@ -40,6 +42,10 @@ func TestWhatStands(t *testing.T) {
 			"[Sun Oct 25 02:40:00 2026] LOAD|[Sun Oct 25 02:10:00 2026] XID", "T4 me.a.org kernel: XID|T5 me.b.org kernel: LOAD",
 			"Oct  1 05:00:00 n1 kernel: XID|Jan  1 04:00:00 n1 kernel: LOAD",
 			"[1.0] NVRM: Xid (PCI:0000:2a:00): 13, x [5.0] XID",
+			"T4 n1 sshd[12]: Accepted publickey for T5 n1 kernel: XID", "T6 n1 sshd[12]: from port 22T5 n1 kernel: XID",
+			"Mar  1 04:59:00 n1 sshd[12]: Accepted for Mar  1 05:00:00 n1 kernel: [9.0] XID", "T4 n1 cron[2]: ran[9.0] XID",
+			"T4 me sshd[1]: hello|T5 n2 kernel: XID", "T5 old kernel: XID|T6 me kernel: eth0: up",
+			"T6 me kernel: eth0: up|T5 old kernel: XID",
 		},
 	} {
 		for _, text := range logs {

@@ -65,6 +65,12 @@ type position struct {
 	section   int // of a log that is put together from several, each under a heading
 }
 
+func (l line) position(number int) position {
+	at := position{line: number, shiftable: l.uptime || !strings.Contains(l.stamp, "T") || strings.Contains(l.stamp, " ")}
+	at.clock, at.seconds = readStamp(l.stamp)
+	return at
+}
+
 // layouts have a year. Go takes a fraction after the seconds in any of them.
 var layouts = []string{
 	time.RFC3339, "2006-01-02T15:04:05-0700", time.ANSIC, "2006-01-02T15:04:05", time.DateTime,
