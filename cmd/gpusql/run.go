@@ -36,7 +36,7 @@ func newRun() *cobra.Command {
 			var q shell.Query
 			if len(args) > 0 {
 				for _, setting := range args[1:] {
-					if err := o.shell.Params.Set(setting); err != nil {
+					if err := c.Flags().Lookup("param").Value.Set(setting); err != nil {
 						return exit.Usage.Errorf("%.60s: after the query's name, %w", setting, err)
 					}
 				}

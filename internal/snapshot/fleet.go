@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/gpusql/gpusql/internal/version"
@@ -68,23 +69,30 @@ func (f Fleet) Survey(
 	return unanswered, err
 }
 
-// NotingSilence gives add a snapshot in which all of the tables have failed, for each host whose first answer is
-// missing. A file of the others alone would pass for the whole fleet. A later silence shows in the times.
-// The built-in queries know such a snapshot by the first words of its failures.
+// noAnswer begins each failure in the snapshot of a host that did not answer. The built-in queries know it too.
+const noAnswer = "the host gave no answer: "
+
+// NotingSilence gives add a snapshot in which all of the tables have failed, for each answer that is missing.
+// A file of the others alone would pass for the whole fleet, and an outage for a slower recording.
 func (f Fleet) NotingSilence(tables []table.Table, add func(*Snapshot) error) Fleet {
 	return func(ctx context.Context, need Need, visit func(Answer) error) error {
-		asked := map[string]bool{}
 		return f(ctx, need, func(a Answer) error {
-			first := !asked[a.Host]
-			if asked[a.Host] = true; a.Err == nil || !first {
+			if a.Err == nil {
 				return visit(a)
 			}
 			s := &Snapshot{Source: "live", Version: version.Number, Tables: map[string]Recording{}}
 			s.Adopt(a.Host, time.Now())
 			for _, t := range tables {
-				s.Tables[t.Name] = Recording{Failure: "the host gave no answer: " + a.Err.Error()}
+				s.Tables[t.Name] = Recording{Failure: noAnswer + a.Err.Error()}
 			}
 			return cmp.Or(visit(a), add(s))
 		})
 	}
+}
+
+func (s *Snapshot) isSilence() bool {
+	for _, recording := range s.Tables {
+		return strings.HasPrefix(recording.Failure, noAnswer)
+	}
+	return false
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/gpusql/gpusql/schema/table"
 )
 
-// prune goes by the snapshot's own time and host, so that a host which has died keeps its last hours.
-// A run goes only as a whole. A keep of 0 keeps all.
+// prune goes by the snapshot's own time and host, and a silence prunes only silences, so that a host which has died
+// keeps its last hours. A run goes only as a whole. A keep of 0 keeps all.
 func (w *Writer) prune(ctx context.Context, newest *Snapshot, keep time.Duration) error {
 	if keep == 0 {
 		return nil
@@ -26,9 +26,12 @@ func (w *Writer) prune(ctx context.Context, newest *Snapshot, keep time.Duration
 	}
 	const expired = `SELECT json_group_array(snapshot_id) FROM main.snapshots
 		WHERE host = ?1 AND taken_at < ?2 COLLATE NOCASE AND (run IS NULL OR (run, run_started_at) NOT IN (
-			SELECT run, run_started_at FROM main.snapshots WHERE host = ?1 AND taken_at >= ?2 COLLATE NOCASE AND run NOT NULL))`
+			SELECT run, run_started_at FROM main.snapshots WHERE host = ?1 AND taken_at >= ?2 COLLATE NOCASE AND run NOT NULL))
+		AND (NOT ?3 OR EXISTS (SELECT 1 FROM main.snapshot_tables AS t
+			WHERE t.snapshot_id = snapshots.snapshot_id AND instr(error, '` + noAnswer + `') = 1))`
 	var ids string
-	err = w.conn.QueryRowContext(ctx, expired, newest.Host, taken.Add(-keep).Format(table.TimeFormat)).Scan(&ids)
+	oldest := taken.Add(-keep).Format(table.TimeFormat)
+	err = w.conn.QueryRowContext(ctx, expired, newest.Host, oldest, newest.isSilence()).Scan(&ids)
 	if err != nil || ids == "[]" {
 		return err
 	}

@@ -2,7 +2,7 @@
 -- topic: History and faults
 -- Each host counts by its newest snapshot of gpus. Where no value leads, all the
 -- hosts are listed, and usual is NULL. A host that shows no GPU is always listed, and so is
--- one whose snapshot is out of date. Of each GPU's last gpusql test, it lists what did not pass,
+-- one that is silent or out of date. Of each GPU's last gpusql test, it lists what did not pass,
 -- and each rate that is a tenth below the median of its model.
 -- include newest
 , cards AS MATERIALIZED (
@@ -69,7 +69,7 @@ UNION ALL
 SELECT host, NULL, 'gpu_tests', error, NULL, NULL
 FROM (SELECT host, error, max(taken_at) FROM snapshots JOIN snapshot_tables USING (snapshot_id)
   WHERE table_name = 'gpu_tests' GROUP BY host)
-WHERE error NOT NULL AND (host, error) NOT IN (SELECT host, error FROM newest WHERE error NOT NULL)
+WHERE error NOT NULL AND (host, error) NOT IN (SELECT host, coalesce(silence, error, '') FROM newest)
 UNION ALL
 SELECT host, model, gpu || kind, rate, usual, hosts FROM rates JOIN medians USING (model, kind) WHERE passed AND rate < 0.9 * usual
 UNION ALL
@@ -77,10 +77,10 @@ SELECT host, model, fact, value, usual, iif(usual IS NULL, NULL, hosts)
 FROM facts JOIN norms USING (model, fact)
 WHERE value IS NOT usual
 UNION ALL
-SELECT host, NULL, 'gpus', coalesce(error, 'none answers'), NULL, NULL
+SELECT host, NULL, 'gpus', coalesce(silence, error, 'none answers'), NULL, NULL
 FROM newest
-WHERE host NOT IN (SELECT host FROM cards WHERE model IS NOT NULL)
+WHERE silence NOT NULL OR host NOT IN (SELECT host FROM cards WHERE model IS NOT NULL)
 UNION ALL
 SELECT host, NULL, 'taken_at', taken_at, last, NULL
-FROM newest WHERE stale
+FROM newest WHERE stale AND silence IS NULL
 ORDER BY 1, 2, 3, 4;

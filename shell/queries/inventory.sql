@@ -6,7 +6,7 @@
 , cards AS (
   SELECT n.host, g.name, d.driver_version, g.gpu_index, g.total_memory_bytes,
     row_number() OVER (PARTITION BY g.gpu_uuid ORDER BY n.taken_at DESC, n.host) > 1 AND g.gpu_uuid NOT NULL AS again, CASE
-    WHEN n.error LIKE 'the host gave no answer%' THEN 'nothing answered'
+    WHEN n.silence NOT NULL THEN iif(g.gpu_index IS NULL, 'nothing answered', 'the snapshot is out of date, as nothing answered')
     WHEN n.error NOT NULL THEN iif(n.stale, 'the snapshot is out of date, and the driver failed', 'the driver failed')
     WHEN g.gpu_index IS NULL THEN 'the driver shows no GPU'
     WHEN g.name IS NULL THEN 'a GPU with the status ' || g.status || ' did not tell its model'

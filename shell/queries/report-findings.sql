@@ -32,8 +32,10 @@
   FROM logs CROSS JOIN gpu_events ON snapshot_id = id WHERE t NOT NULL OR occurred_at <= gpusql_parse_time(:until)
   GROUP BY part, log_stamp, message
 ), horizon AS (
-  SELECT max(taken_at) AS at FROM snapshots JOIN snapshot_tables USING (snapshot_id)
+  SELECT '' AS series, max(taken_at) AS at FROM snapshots JOIN snapshot_tables USING (snapshot_id)
   WHERE run IS NULL AND table_name = 'gpu_metrics'
+  UNION ALL
+  SELECT series, max(run_ended) FROM runs GROUP BY series
 ),
 -- include silences
 troubles AS (

@@ -2,12 +2,12 @@
 -- topic: History and faults
 -- host picks one host. since and until are times, or durations such as 24h for that long ago.
 -- A change is dated by the first snapshot that shows it. A value that could not be read is no change.
--- A host also has a row for each table that was never recorded, since its changes cannot be seen.
+-- A host also has a row for each table that was never recorded or is no longer, since its changes cannot be seen.
 .param default host
 .param default since
 .param default until
 WITH recorded AS MATERIALIZED (
-  SELECT snapshot_id AS id, host, taken_at, table_name, error, gaps
+  SELECT snapshot_id AS id, host, taken_at, run, table_name, error, gaps
   FROM snapshots JOIN snapshot_tables USING (snapshot_id)
   WHERE (:host IS NULL OR host = CAST(:host AS TEXT) COLLATE NOCASE)
     AND table_name IN ('gpus', 'gpu_metrics', 'gpu_driver', 'gpu_health', 'gpu_events', 'gpu_processes')
@@ -49,7 +49,7 @@ WITH recorded AS MATERIALIZED (
     (SELECT error FROM snapshot_tables AS t WHERE t.snapshot_id = snapshots.snapshot_id) AS error
   FROM snapshots WHERE :host IS NULL OR host = CAST(:host AS TEXT) COLLATE NOCASE
 ), horizon AS (
-  SELECT max(taken_at) AS at FROM snapshots WHERE run IS NULL
+  SELECT '' AS series, max(taken_at) AS at FROM snapshots WHERE run IS NULL
 ),
 -- include beats
 -- include silences
@@ -78,6 +78,12 @@ UNION ALL
 SELECT max(taken_at), host, NULL, 'not recorded', NULL, value
 FROM recorded, json_each('["gpus", "gpu_metrics", "gpu_health", "gpu_events", "gpu_processes"]')
 GROUP BY host, value HAVING NOT max(table_name = value)
+UNION ALL
+SELECT last, host, NULL, 'not recorded', ended, table_name FROM (
+  SELECT host, table_name, max(taken_at) AS ended, max(max(taken_at)) OVER (PARTITION BY host) AS last,
+    (julianday(max(taken_at)) - julianday(min(taken_at))) / (count(*) - 1) AS days_apart
+  FROM recorded WHERE run IS NULL GROUP BY host, table_name), bounds
+WHERE julianday(min(last, until)) - julianday(ended) > max(2.5 * coalesce(days_apart, 0), 5 / 1440.0)
 UNION ALL
 SELECT gpusql_fail('the file has no snapshot of ' || coalesce(:host, 'these tables')), NULL, NULL, NULL, NULL, NULL
 WHERE NOT EXISTS (SELECT 1 FROM recorded)

@@ -35,7 +35,7 @@ WITH whole AS MATERIALIZED (
   FROM placed LEFT JOIN runs USING (host, run) LEFT JOIN watched USING (host)
   WHERE run IS NULL OR NOT coalesce(at BETWEEN first AND last, 0)
 ), horizon AS (
-  SELECT max(last) AS at FROM watched
+  SELECT '' AS series, max(last) AS at FROM watched
 ),
 -- include beats
 -- include silences

@@ -17,6 +17,7 @@ type once struct {
 func (o once) Set(text string) error {
 	var name string
 	if o.Type() == "NAME=VALUE" {
+		text = strings.TrimLeft(text, ":@$?")
 		name, _, _ = strings.Cut(text, "=")
 	}
 	if earlier, repeated := o.given[name]; repeated && earlier != text {

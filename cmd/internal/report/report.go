@@ -92,8 +92,7 @@ func (r *Report) run(row table.Record) *Run {
 }
 
 func (r *Run) add(gpu table.Record) {
-	began, _ := time.Parse(time.RFC3339, gpu["began"].String())
-	ended, _ := time.Parse(time.RFC3339, gpu["ended"].String())
+	began, ended := span(gpu)
 	if r.GPUs == nil || began.Before(r.Began) {
 		r.Began = began
 	}
@@ -101,6 +100,12 @@ func (r *Run) add(gpu table.Record) {
 		r.Ended = ended
 	}
 	r.GPUs, r.Hosts = append(r.GPUs, gpu), slices.Compact(append(r.Hosts, gpu["host"].String()))
+}
+
+func span(gpu table.Record) (began, ended time.Time) {
+	began, _ = time.Parse(time.RFC3339, gpu["began"].String())
+	ended, _ = time.Parse(time.RFC3339, gpu["ended"].String())
+	return began, ended
 }
 
 func (f file) records(ctx context.Context, query string, visit func(table.Record)) error {

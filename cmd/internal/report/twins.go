@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/gpusql/gpusql/schema/table"
 )
@@ -27,16 +26,17 @@ func (r *Run) distinct() (gpus []table.Record) {
 // another that has a silence, they may or may not tell of the same time, so the energy is not known.
 func join(twins []table.Record) table.Record {
 	slices.SortStableFunc(twins, func(a, b table.Record) int {
-		return cmp.Or(cmp.Compare(instant(a["began"]), instant(b["began"])),
-			cmp.Compare(instant(b["ended"]), instant(a["ended"])))
+		beganA, endedA := span(a)
+		beganB, endedB := span(b)
+		return cmp.Or(beganA.Compare(beganB), endedB.Compare(endedA))
 	})
 	all := maps.Clone(twins[0])
 	for _, g := range twins[1:] {
-		began, ended, covered := instant(g["began"]), instant(g["ended"]), instant(all["ended"])
-		had, span := all["seconds"].Real(), covered-instant(all["began"])
-		share := 1.0
-		if began < covered {
-			share = max(ended-covered, 0) / max(ended-began, 0.001)
+		began, ended := span(g)
+		first, covered := span(all)
+		had, length, share := all["seconds"].Real(), covered.Sub(first).Seconds(), 1.0
+		if began.Before(covered) {
+			share = max(ended.Sub(covered).Seconds(), 0) / max(ended.Sub(began).Seconds(), 0.001)
 		}
 		added := share * g["seconds"].Real()
 		for _, name := range []string{"busy_pct", "tensor_pct", "memory_gb_s", "watts"} {
@@ -45,9 +45,9 @@ func join(twins []table.Record) table.Record {
 			}
 		}
 		switch energy := all["energy_joules"]; {
-		case began == ended:
-		case g["energy_joules"].Type() == table.Null, energy.Type() == table.Null && span > 0,
-			share < 0.9 && had+1 < 0.9*span:
+		case began.Equal(ended):
+		case g["energy_joules"].Type() == table.Null, energy.Type() == table.Null && length > 0,
+			share < 0.9 && had+1 < 0.9*length:
 			all["energy_joules"] = table.Value{}
 		default:
 			all["energy_joules"] = table.RealValue(energy.Real() + share*g["energy_joules"].Real())
@@ -55,15 +55,9 @@ func join(twins []table.Record) table.Record {
 		if g["peak_gib"].Real() > all["peak_gib"].Real() {
 			all["peak_gib"] = g["peak_gib"]
 		}
-		if all["seconds"] = table.RealValue(had + added); ended > covered {
+		if all["seconds"] = table.RealValue(had + added); ended.After(covered) {
 			all["ended"] = g["ended"]
 		}
 	}
 	return all
-}
-
-// instant is in seconds since 1970.
-func instant(v table.Value) float64 {
-	at, _ := time.Parse(time.RFC3339, v.String())
-	return float64(at.UnixMilli()) / 1000
 }

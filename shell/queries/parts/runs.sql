@@ -10,7 +10,7 @@ WITH spans AS (
   FROM (SELECT run, host, run_started_at, max(taken_at) AS ended FROM snapshots WHERE run NOT NULL GROUP BY 1, 2, 3)
 ), runs AS MATERIALIZED (
   -- A second run of one name is NAME #2.
-  SELECT run, host, run_started_at,
+  SELECT run, host, run_started_at, ended AS run_ended,
     run || coalesce(' #' || nullif(dense_rank() OVER (PARTITION BY run ORDER BY job, turn), 1), '') AS series
   FROM (SELECT *, row_number() OVER (PARTITION BY run, job, host ORDER BY run_started_at) AS turn
     FROM (SELECT *, sum(fresh) OVER (PARTITION BY run ORDER BY run_started_at, host) AS job FROM spans))

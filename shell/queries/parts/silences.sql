@@ -1,9 +1,9 @@
 -- silences has each stretch without an answer from a host that reaches inside since and until. It is cut at until,
 -- and lasted is its part after since. The nodes of a run may end minutes apart.
 ending AS MATERIALIZED (
-  -- One that still lasts ends with the file, at horizon, unless the period that was asked for goes on well past that.
+  -- One that still lasts ends with its series, at horizon, unless the period that was asked for goes on well past that.
   -- A period whose since is a duration goes on until now.
-  SELECT round((iif(asked - julianday(at) > 5 / 1440.0, asked, julianday(at)) - 2440587.5) * 86400, 3) AS t
+  SELECT series, round((iif(series = '' AND asked - julianday(at) > 5 / 1440.0, asked, julianday(at)) - 2440587.5) * 86400, 3) AS t
   FROM horizon, (SELECT iif(:until NOT NULL OR :since NOT GLOB '[0-9][0-9][0-9][0-9]-*',
     min(julianday(until), julianday()), NULL) AS asked FROM bounds)
 ), pauses AS (
@@ -11,8 +11,8 @@ ending AS MATERIALIZED (
   FROM beats WHERE silent
   UNION ALL
   SELECT part, series, host, t, max(t, last), missed, missed, 1
-  FROM (SELECT *, iif(series = '', (SELECT t FROM ending), max(t) OVER (PARTITION BY series)) AS last
-    FROM (SELECT part, series, host, max(t) AS t, missed, usual FROM beats GROUP BY part))
+  FROM (SELECT *, coalesce((SELECT t FROM ending WHERE series = ends.series), t) AS last
+    FROM (SELECT part, series, host, max(t) AS t, missed, usual FROM beats GROUP BY part) AS ends)
   WHERE missed NOT NULL OR last - t > coalesce(max(2.5 * usual, usual + 2, iif(series = '', 0, 300)), 3600)
 ), silences AS MATERIALIZED (
   SELECT part, series, host, cause, open OR ended > until_t AS open, min(ended, until_t) - began AS length,
