@@ -22,9 +22,10 @@ type standard struct {
 type shares struct{ memory, host, tensor float64 }
 
 // measured has the models on which the kernels have been measured. docs/test.md has the figures.
+// The host's memory has a part in the copies, so their floor is only what rules out a link at half its width.
 var measured = map[string]shares{
-	"NVIDIA H100 80GB HBM3": {memory: 0.85, host: 0.6, tensor: 0.73},
-	"NVIDIA H200":           {memory: 0.84, host: 0.6, tensor: 0.73},
+	"NVIDIA H100 80GB HBM3": {memory: 0.85, host: 0.5, tensor: 0.73},
+	"NVIDIA H200":           {memory: 0.84, host: 0.5, tensor: 0.73},
 }
 
 // cautious is for all others. Memory with ECC in band reaches some 75% of its peak. A link at half its width cannot
