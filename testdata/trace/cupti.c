@@ -55,7 +55,9 @@ int cuptiActivityDisable(int kind) { LOCKED(enabled[kind] = 0); }
 int cuptiActivityFlushAll(void) { LOCKED(hand_over()); }
 
 int cuptiActivityEnable(int kind) {
-  if (syscall(SYS_gettid) != getpid()) abort(); // the real one crashes if the job is making a context meanwhile
+  static int started;
+  // The real one crashes if it starts while the job is making a context.
+  if (!started++ && syscall(SYS_gettid) != getpid()) abort();
   if (is("unfit")) return 14;
   LOCKED(enabled[kind] = 1);
 }

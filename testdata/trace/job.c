@@ -50,7 +50,8 @@ int main(int argc, char **argv) {
     for (int rounds = atoi(*step); cupti && rounds > 0; rounds--) round_of_work();
     if (!strcmp(*step, "early")) now = window_start() - 1000000000;
     if (!strcmp(*step, "begun"))
-      for (now = window_start(); real_time() < now;) usleep(1000);
+      for (now = window_start(); real_time() < now || !enabled();) usleep(1000);
+    if (!strcmp(*step, "paused") && enabled()) return 9;
     while (!strcmp(*step, "ended") && enabled()) usleep(1000);
     if (!strcmp(*step, "rest")) usleep(700000);
     if (!strcmp(*step, "kill")) raise(SIGKILL);

@@ -1,8 +1,8 @@
 // Starts and stops CUPTI's activity records. It uses no callback on launches, which would slow the job, and never
 // calls cuptiFinalize, which has been seen to break jobs that replay graphs.
 //
-// CUPTI is started inside the job's cuInit, even for a window that opens later, and the earlier records are thrown
-// away. Started from another thread, it can crash a job that is making its context just then.
+// CUPTI is started inside the job's cuInit, even for a window that opens later, and then paused until that is near.
+// Started from another thread, it can crash a job that is making its context just then.
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
@@ -17,6 +17,7 @@
 
 enum {
   TICK_MS = 200,
+  LEAD_MS = 300, // by which the records resume before a window, so that its start is whole
   // CUPTI keeps a buffer for as long as any record in it is unfinished, so its size follows the rate of records.
   SMALLEST_BUFFER = 4 << 10,
   LARGEST_BUFFER = 1 << 20,
@@ -32,7 +33,7 @@ static long long from_ms, until_ms; // since 1970; 0 leaves that end open
 
 // control is held over each of our calls to CUPTI, so that the process does not end in the middle of one.
 static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
-static enum { OVER, TRACING, DRAINING } state;
+static enum { OVER, PAUSED, TRACING, DRAINING } state;
 
 static pthread_mutex_t lending = PTHREAD_MUTEX_INITIALIZER;
 static size_t lent, returned, buffer_size = 4 * SMALLEST_BUFFER;
@@ -194,31 +195,37 @@ static void finish(void) {
   pthread_mutex_unlock(&control);
 }
 
+static void enable(void) {
+  for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+    if (failed(cupti.ActivityEnable(kinds[i]), "CUPTI could not start, and may not fit this driver")) return;
+  state = TRACING;
+}
+
+static void disable(int next) {
+  for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) cupti.ActivityDisable(kinds[i]);
+  state = next;
+}
+
 static void start(void) {
   int (*version)(int *) = dlsym(driver, "cuDriverGetVersion"), number = 13000;
   if (version) version(&number);
   const char *why = find_cupti(&cupti, number / 1000);
   if (why) give_up(why);
   if (why || yielded() || failed(cupti.ActivityRegisterCallbacks(lend, take_back), "CUPTI could not start")) return;
-  for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-    if (failed(cupti.ActivityEnable(kinds[i]), "CUPTI could not start, and may not fit this driver")) return;
-  state = TRACING;
+  enable();
+  if (state == TRACING && now_ms() < from_ms - LEAD_MS) disable(PAUSED);
   atexit(finish); // now, so that it comes before CUPTI's own end
-}
-
-static void stop(void) {
-  if (yielded()) return;
-  for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) cupti.ActivityDisable(kinds[i]);
-  state = DRAINING;
 }
 
 static void *follow(void *unused) {
   for (int going = 1; going;) {
     pthread_mutex_lock(&control);
     int ready = state != OVER && describe_devices();
-    if (ready && state == TRACING && late()) stop();
-    if (ready && state != OVER) collect(0);
-    long long due = early() ? from_ms : state == TRACING ? until_ms : 0, pause = ready ? TICK_MS : 10;
+    if (ready && state == PAUSED && !connected()) state = OVER;
+    if (ready && state == PAUSED && now_ms() >= from_ms - LEAD_MS && !yielded()) enable();
+    if (ready && state == TRACING && late() && !yielded()) disable(DRAINING);
+    if (ready && state >= TRACING) collect(0);
+    long long due = state == PAUSED ? from_ms - LEAD_MS : state == TRACING ? until_ms : 0, pause = ready ? TICK_MS : 10;
     if (ready && due && due - now_ms() < pause) pause = due - now_ms();
     going = state != OVER;
     pthread_mutex_unlock(&control);
