@@ -46,6 +46,10 @@ func mangledLog(random *rand.Rand, own string) string {
 	}
 	// The host is a stranger, this machine, or this machine until it is renamed.
 	naming := [][2]string{{"n1", "n1"}, {own, own}, {"n1", own}}[random.IntN(3)]
+	others := []string{"n2", "localhost"}
+	if random.IntN(5) == 0 {
+		naming, others = [2]string{"10.0.0.1", "10.0.0.1"}, []string{"10.0.0.2", "localhost"}
+	}
 	const fault = "NVRM: Xid (PCI:0000:18:00): 79, GPU has fallen off the bus."
 	for i, text := range []string{"Linux version 6.8", load, fault, "eth0: up"} {
 		host := naming[i/3]
@@ -56,7 +60,7 @@ func mangledLog(random *rand.Rand, own string) string {
 		}
 		for range random.IntN(3) {
 			if add(host, "usb 1-1: new device"); names {
-				add([]string{"n2", "localhost"}[random.IntN(2)], load)
+				add(others[random.IntN(2)], load)
 			}
 		}
 	}

@@ -43,6 +43,11 @@ func (r *reader) finish() {
 // chooseHost returns the machine that the log is about: this one, or else the only one. Lines that name none count too.
 func (r *reader) chooseHost() *host {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(r.hosts)), func(name string) bool { return name == "" })
+	for key := range r.tallies {
+		if key.host.name == "" && len(r.aliases) > 1 {
+			r.refuseHosts(slices.Sorted(maps.Keys(r.aliases)))
+		}
+	}
 	switch {
 	case r.own != "" && r.hosts[r.own] != nil:
 		for _, name := range names {
@@ -52,21 +57,24 @@ func (r *reader) chooseHost() *host {
 	case len(names) == 1:
 		return r.hosts[names[0]]
 	case len(names) > 1 && len(r.tallies) > 0:
-		r.refusal = cmp.Or(r.refusal, fmt.Errorf("has the lines of several hosts (%.80q), and none is this one, %s: "+
-			"keep only the lines of the one that is meant", strings.Join(names, ", "), r.own))
+		r.refuseHosts(names)
 	}
 	return nil
 }
 
-// ruleOutRename refuses the log if another host with a fault may be this machine under an earlier name. It is not if
-// this machine's kernel wrote under today's name before it, and a load under that name makes the question idle.
+func (r *reader) refuseHosts(names []string) {
+	r.refusal = cmp.Or(r.refusal, fmt.Errorf("has the lines of several hosts (%.80q), and none is this one, %s: "+
+		"keep only the lines of the one that is meant", strings.Join(names, ", "), r.own))
+}
+
+// ruleOutRename refuses the log if another host with a fault may be this machine under another name. It is taken not
+// to be if this machine's kernel wrote under today's name before it, or loaded the driver, and no rename is logged.
 func (r *reader) ruleOutRename(other *host) {
 	own := r.hosts[r.own]
-	if other == own || other.proof.line == 0 || len(own.loads) > 0 {
-		return
-	}
-	if seconds, told := own.proof.until(other.proof); !told || seconds <= 0 {
-		r.refuse(other.proof.line, "has a fault of %s, and the log does not tell whether that is an earlier name of "+
+	seconds, told := own.proof.until(other.proof)
+	apart := !r.renamed && (len(own.loads) > 0 || told && seconds > 0)
+	if other != own && other.proof.line > 0 && !apart {
+		r.refuse(other.proof.line, "has a fault of %s, and the log does not tell whether that is another name of "+
 			"this host, %s: keep only the lines of the one that is meant", other.name, r.own)
 	}
 }

@@ -18,13 +18,27 @@ const longestLine = 64 << 10
 // telling are the words of which a line must have one to be looked at.
 var telling = [][]byte{
 	[]byte("NVRM"), []byte("Xid"), []byte("XID"), []byte("xid ("), []byte("fallen"), []byte("blob data]"),
-	[]byte(bootMark), []byte("last message"),
+	[]byte(bootMark), []byte("last message"), []byte(renamer),
 }
 
-// isHeading holds for the lines that dshbak, clush, tail and Ansible put between the logs of several hosts.
-func isHeading(text []byte) bool {
-	return bytes.HasPrefix(text, []byte("-----")) || bytes.HasPrefix(text, []byte("==> ")) ||
-		bytes.HasSuffix(text, []byte(" >>"))
+// renamer is the tag of the program that logs a change of the host's name.
+const renamer = "hostnamed["
+
+// isHeading holds for the lines that a tool or a loop puts between the logs of several hosts. Those of dshbak, clush,
+// tail, Ansible and pssh are known. Amid lines that have a time and no host, so is any short one without a time.
+func (r *reader) isHeading(text []byte) bool {
+	const longest = 80
+	switch nameless := r.hosts[""]; {
+	case nameless == nil || len(bytes.TrimSpace(text)) == 0:
+		return false
+	case bytes.HasPrefix(text, []byte("-----")), bytes.HasPrefix(text, []byte("==> ")), bytes.HasSuffix(text, []byte(" >>")),
+		bytes.Contains(text, []byte(" [SUCCESS] ")), bytes.Contains(text, []byte(" [FAILURE] ")):
+		return true
+	case nameless.last.clock == noClock, len(text) > longest, text[0] == ' ', text[0] == '\t':
+		return false
+	default: // journalctl and grep put dashes between the parts of one host's log
+		return !bytes.HasPrefix(text, []byte("-- ")) && string(text) != "--" && unwrap(string(text)).stamp == ""
+	}
 }
 
 // hasWord reports whether a word stands in a text with no letter or digit after it.
@@ -40,11 +54,12 @@ func hasWord(text, word []byte) bool {
 }
 
 func (r *reader) parse(ctx context.Context, input io.Reader) error {
-	r.hosts, r.tallies = map[string]*host{}, map[tallyKey]*Tally{}
+	r.hosts, r.aliases, r.tallies = map[string]*host{}, map[string]bool{}, map[tallyKey]*Tally{}
 	r.uuids, r.xid79, r.lastLine = map[place]string{}, map[place]position{}, -1
 	lines, own := bufio.NewScanner(input), []byte(r.own)
 	lines.Buffer(make([]byte, longestLine), longestLine)
 	var cut, wasCut, ofProgram, hasOwnKernel bool
+	var head []byte // of the last line that was not indented
 	lines.Split(func(data []byte, atEOF bool) (advance int, text []byte, _ error) {
 		if advance, text = nextLine(data, atEOF); advance > 0 {
 			wasCut, cut = cut, advance == len(text)
@@ -59,8 +74,11 @@ func (r *reader) parse(ctx context.Context, input io.Reader) error {
 		if r.lines%1024 == 0 && ctx.Err() != nil {
 			return errors.New("it is too long to read within the deadline (--driver-timeout, GPUSQL_DRIVER_TIMEOUT)")
 		}
-		if isHeading(text) {
+		if r.saved && r.isHeading(text) {
 			r.section++
+		}
+		if !isIndented(text) {
+			head = append(head[:0], text[:min(len(text), longestHead)]...)
 		}
 		if bytes.HasPrefix(text, []byte("\x1f\x8b\x08")) || bytes.Contains(text, []byte("X\x00i\x00d")) ||
 			bytes.HasPrefix(text, []byte("Binary file ")) || bytes.HasSuffix(text, []byte("binary file matches")) {
@@ -73,6 +91,8 @@ func (r *reader) parse(ctx context.Context, input io.Reader) error {
 		l := unwrap(string(text))
 		if wasCut { // the rest of a long line, in which nothing is a message's start
 			l = line{message: "…" + string(text), ofProgram: ofProgram}
+		} else if isIndented(text) && l.goesOnFromProgram(head) {
+			continue
 		}
 		ofProgram, r.hasText = l.ofProgram, r.hasText || l.message != ""
 		r.isLog = r.isLog || l.stamp != "" && l.message != "" || l.tagged || l.ofProgram || hasMark(l.message)

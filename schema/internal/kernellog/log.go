@@ -60,7 +60,9 @@ type reader struct {
 	spared                       []Event // the last Xid of each address among those that did not fit
 	last                         *Tally  // which the line lastLine has added to
 	lastLine                     int
-	opener                       *host // of the last message of several lines
+	opener                       *host           // of the last message of several lines
+	aliases                      map[string]bool // two of the names that may be this host's, such as addresses
+	renamed                      bool            // is set once any host has changed its name
 	hasText, isLog               bool
 	refusal                      error // of a saved log
 }
@@ -104,6 +106,9 @@ func (r *reader) hostOf(l line) *host {
 	short, domain, _ := strings.Cut(name, ".")
 	switch {
 	case !r.saved, short == "localhost", isNumber(short) && domain != "", strings.HasPrefix(short, r.own+"-"):
+		if name != "" && len(r.aliases) < 2 {
+			r.aliases[valid(name, longestWord)] = true
+		}
 		name = "" // which may be this host or another
 	case short == r.own:
 		if name, r.domain = short, cmp.Or(r.domain, domain); domain != "" && domain != r.domain {
@@ -125,6 +130,7 @@ func (r *reader) hostOf(l line) *host {
 // add takes a line that may matter.
 func (r *reader) add(l line) {
 	if l.ofProgram {
+		r.renamed = r.renamed || strings.Contains(l.message, renamer) && strings.Contains(l.message, " to ")
 		if l.runsIntoFault() {
 			r.refuse(r.lines, "is a program's, but seems to run on into a fault of the kernel's: "+
 				"break it in two, or delete it if it only quotes one")

@@ -30,6 +30,8 @@ func TestWhatStands(t *testing.T) {
 			"T5 n1 kernel: SOUND|T4 n1 kernel: XID", "T4 me kernel: eth0: up|T5 n2 kernel: XID", "T5 n1 sshd[9]: XID",
 			"T4 n1 kernel: XID|T5 n1 kernel: Linux version 6", "T5 n1 gpud[7]: found [ 900.123456] XID",
 			"T6 n1 gpud[7]: found T5 n1 kernel: XID", `T5 n1 gpud[7]: {"log":"up\nT5 n1 kernel: XID"}`,
+			"T5 n1 gpud[7]: T5 n1 kernel: XID", "T5 n1 gpud[7]: alert:|" + strings.Repeat(" ", 30) + "[9.0] XID",
+			"T4 kernel: XID|-- Boot 1f --||T5 kernel: LOAD", "T4 10.0.0.1 kernel: XID|T5 10.0.0.1 kernel: LOAD",
 			"T5 old kernel: XID|T6 me kernel: LOAD", "T4 n2 kernel: LOAD|T5 me sshd[1]: hello",
 			"[1.0] LOAD|[2.0] NVRM: Xid[77]: segfault at 0", "a.log:T4 n1 kernel: XID|b.log:T5 n1 kernel: LOAD",
 		},
@@ -45,7 +47,11 @@ func TestWhatStands(t *testing.T) {
 			"T4 n1 sshd[12]: Accepted publickey for T5 n1 kernel: XID", "T6 n1 sshd[12]: from port 22T5 n1 kernel: XID",
 			"Mar  1 04:59:00 n1 sshd[12]: Accepted for Mar  1 05:00:00 n1 kernel: [9.0] XID", "T4 n1 cron[2]: ran[9.0] XID",
 			"T4 me sshd[1]: hello|T5 n2 kernel: XID", "T5 old kernel: XID|T6 me kernel: eth0: up",
-			"T6 me kernel: eth0: up|T5 old kernel: XID",
+			"T6 me kernel: eth0: up|T5 old kernel: XID", "T5 n1 sshd[12]: Accepted publickey for T5 n1 kernel: XID",
+			"T4 me kernel: LOAD|T4 tmp systemd-hostnamed[7]: Hostname set to <tmp> (transient)|T5 tmp kernel: XID",
+			"10.0.0.1: T5 me kernel: XID|10.0.0.2: T6 n2 kernel: LOAD", "T5 10.0.0.1 kernel: XID|T6 localhost kernel: LOAD",
+			"10.0.0.1.log:[5.0] XID|10.0.0.2.log:[9.0] LOAD", "=== me ===|T5 XID|=== n2 ===|T6 LOAD", "me|[5.0] XID|n2|[9.0] LOAD",
+			"[1] 14:00:00 [SUCCESS] me|T5 XID|[2] 14:00:00 [SUCCESS] n2|T6 LOAD", "me:|    T5 XID|n2:|    T6 LOAD",
 		},
 	} {
 		for _, text := range logs {

@@ -190,6 +190,8 @@ func (l *line) takeStamp() bool {
 	if isKernelTag(tag) || isProgramTag(tag) || !ofDmesg && (isTag(tag) || strings.HasPrefix(tag, "kern.")) {
 		if host != "localhost" {
 			l.host = cmp.Or(l.host, host)
+		} else {
+			l.file = cmp.Or(l.file, host)
 		}
 		l.message, l.ofSyslog = rest, true
 	}
