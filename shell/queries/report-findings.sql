@@ -60,11 +60,11 @@ troubles AS (
     AND coalesce(instr(nullif(uuids, ''), gpu_uuid), 1)
   GROUP BY part, gpu_index, kind, xid
   UNION ALL
-  SELECT part, iif(severity = 'error', 1, 3), gpu_index, 'health', min(at), format('%s %s: %s.', upper(substr(severity, 1, 1))
+  SELECT part, iif(severity = 'error', 1, 3), max(gpu_index), 'health', min(at), format('%s %s: %s.', upper(substr(severity, 1, 1))
     || substr(severity, 2), rule, message)
   FROM samples CROSS JOIN gpu_health ON snapshot_id = id
   WHERE rule NOT IN ('xid', 'sxid', 'thermal_slowdown') AND coalesce(instr(uuids, gpu_uuid), 1)
-  GROUP BY part, gpu_index, rule, severity
+  GROUP BY part, coalesce(gpu_uuid, gpu_index), rule, severity
   UNION ALL
   SELECT part, 2, gpu, 'lag', NULL, 'It lags behind comparable GPUs: ' || iif(tensor < 0.9 * like_tensor,
       format('it occupied %.0f%% of the tensor cores, and they %.0f%%. ', tensor, like_tensor), '')
@@ -91,6 +91,15 @@ troubles AS (
   SELECT part, 2, gpu, 'throttling', hot_at, format('Heat or the hardware held its clock down for %s, at up to %d °C.',
     gpusql_format_duration(hot), hottest)
   FROM used WHERE hot > 0.01
+  UNION ALL
+  SELECT part, iif(went < ended, 1, 3), gpu, iif(went < ended, 'gone', 'new'),
+    strftime('%Y-%m-%dT%H:%M:%fZ', iif(went < ended, went, first_seen), 'unixepoch'),
+    format(iif(went < ended, '%s was not seen again, though its host went on.', '%s was not seen before.'), gpu_uuid)
+  FROM used WHERE went < ended OR first_seen > began
+  UNION ALL
+  SELECT part, 3, NULL, 'renumbered', NULL, 'Some GPUs have changed their numbers, and have the higher one here: '
+    || group_concat(format('%d was also %d', gpu, lowest_gpu), ', ') || '.'
+  FROM (SELECT * FROM used WHERE lowest_gpu < gpu ORDER BY gpu) GROUP BY part
   UNION ALL
   SELECT part, iif(table_name = 'gpu_events', 5, 3), NULL, 'unread', min(at),
     format('%s failed in %d of the snapshots: %s', table_name, count(*), error)

@@ -6,7 +6,7 @@ SELECT nullif(series, '') AS run, host, gpu, name, round(seconds, 1) AS seconds,
   round(coalesce(busy, utilization), 1) AS busy_pct, round(tensor, 1) AS tensor_pct, round(moved) AS memory_gb_s,
   round(peak / 1073741824.0, 1) AS peak_gib, round(capacity / 1073741824.0, 1) AS total_gib,
   round(iif(joules <> drawn AND ended - began >= 60, joules / (ended - began), watts)) AS watts, round(joules) AS energy_joules, limited_by, gpu_uuid,
-  strftime('%Y-%m-%dT%H:%M:%fZ', began, 'unixepoch') AS began, strftime('%Y-%m-%dT%H:%M:%fZ', ended, 'unixepoch') AS ended
+  strftime('%Y-%m-%dT%H:%M:%fZ', came, 'unixepoch') AS began, strftime('%Y-%m-%dT%H:%M:%fZ', went, 'unixepoch') AS ended
 FROM (SELECT *, min(began) OVER (PARTITION BY series) AS first FROM figures)
 ORDER BY first, series, host, gpu
 LIMIT coalesce((SELECT -1 FROM beats WHERE inside),

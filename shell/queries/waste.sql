@@ -74,7 +74,7 @@ GROUP BY gpus IS NULL
 UNION ALL
 SELECT gpusql_fail('waste needs two or more snapshots of a host, each with gpu_metrics and gpu_processes'),
   NULL, NULL, NULL, NULL, NULL
-WHERE NOT EXISTS (SELECT 1 FROM beats WHERE seconds NOT NULL)
+WHERE NOT EXISTS (SELECT 1 FROM beats WHERE seconds NOT NULL AND missed_before IS NULL)
 UNION ALL
 SELECT gpusql_fail('idle_below must be a number'), NULL, NULL, NULL, NULL, NULL
 WHERE CAST(:idle_below AS REAL) <> :idle_below

@@ -99,12 +99,15 @@ func (r *Run) total() table.Record {
 			known = known && (g[name].Type() != table.Null || name == "energy_joules" && g["began"] == g["ended"])
 			some = some || g[name].Type() != table.Null
 		}
-		value, special := map[string]float64{"peak_gib": most, "watts": sum, "energy_joules": sum}[name]
+		value, special := map[string]float64{"peak_gib": most, "energy_joules": sum}[name]
 		if known = known && some; special && known {
 			total[name] = table.RealValue(value)
 		} else if known {
 			total[name] = table.RealValue(math.Round(10*weighted/seconds) / 10)
 		}
+	}
+	if total["watts"].Type() != table.Null {
+		total["watts"] = table.RealValue(r.meanWatts(gpus))
 	}
 	for _, g := range gpus {
 		if limits[g["limited_by"]]++; limits[g["limited_by"]] > limits[total["limited_by"]] {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/gpusql/gpusql/schema/table"
 )
@@ -60,4 +61,31 @@ func join(twins []table.Record) table.Record {
 		}
 	}
 	return all
+}
+
+// meanWatts adds up the power of GPUs. One that came or went counts for its share of its host's time.
+func (r *Run) meanWatts(gpus []table.Record) (watts float64) {
+	first, last := map[table.Value]time.Time{}, map[table.Value]time.Time{}
+	for _, g := range r.GPUs {
+		began, ended := span(g)
+		if earliest, known := first[g["host"]]; !known || began.Before(earliest) {
+			first[g["host"]] = began
+		}
+		if ended.After(last[g["host"]]) {
+			last[g["host"]] = ended
+		}
+	}
+	shares := map[table.Value]float64{}
+	for _, g := range r.GPUs {
+		began, ended := span(g)
+		share := 1.0
+		if whole := last[g["host"]].Sub(first[g["host"]]); whole > 0 {
+			share = float64(ended.Sub(began)) / float64(whole)
+		}
+		shares[g["gpu_uuid"]] += share
+	}
+	for _, g := range gpus {
+		watts += g["watts"].Real() * min(shares[g["gpu_uuid"]], 1)
+	}
+	return watts
 }

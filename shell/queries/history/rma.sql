@@ -6,7 +6,8 @@ WITH recorded AS MATERIALIZED (
   WHERE table_name = 'gpus' AND error IS NULL AND coalesce(host = :host COLLATE NOCASE, 1)
 ), seen AS MATERIALIZED (
   SELECT host, gpu_uuid, max(taken_at) AS at FROM recorded CROSS JOIN gpus USING (snapshot_id)
-  WHERE gpu_uuid NOT NULL AND CAST(:gpu AS TEXT) IN (CAST(gpu_index AS TEXT), gpu_uuid) GROUP BY host
+  WHERE gpu_uuid NOT NULL AND CAST(:gpu AS TEXT) IN (CAST(gpu_index AS TEXT), gpu_uuid) GROUP BY host, gpu_uuid
+  ORDER BY at DESC
 ), own AS MATERIALIZED (
   SELECT snapshot_id, taken_at AS at FROM snapshots WHERE host IN (SELECT host FROM seen)
 ), card AS MATERIALIZED (
@@ -18,7 +19,9 @@ WITH recorded AS MATERIALIZED (
   SELECT host, coalesce(g.gpu_index, card.gpu_index) AS gpu_index, seen.gpu_uuid, coalesce(g.status, 'gone') AS status, g.error
   FROM seen JOIN card JOIN (SELECT host, snapshot_id AS last, max(taken_at) FROM recorded GROUP BY host) USING (host)
   LEFT JOIN gpus AS g ON g.snapshot_id = last AND coalesce(g.gpu_uuid = seen.gpu_uuid, g.gpu_index = card.gpu_index)
-  WHERE iif((SELECT count(*) FROM seen) > 1, gpusql_fail('several hosts have such a GPU: give host=NAME'), 1)
+  WHERE (SELECT CASE WHEN count(DISTINCT host) > 1 THEN gpusql_fail('several hosts have such a GPU: give host=NAME')
+    WHEN count(*) > 1 THEN gpusql_fail('several GPUs have had that number, so give one of their UUIDs: '
+      || group_concat(gpu_uuid || ', last at ' || at, '; ')) ELSE 1 END FROM seen)
 ), counts AS MATERIALIZED (
   SELECT m.*, max(at) FROM own CROSS JOIN gpu_metrics AS m USING (snapshot_id)
   WHERE gpu_uuid = (SELECT gpu_uuid FROM seen) AND temperature_celsius NOT NULL

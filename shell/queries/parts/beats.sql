@@ -6,7 +6,7 @@ bounds AS MATERIALIZED (
     gpusql_parse_time(:since)), '0001-01-01') AS since, coalesce(gpusql_parse_time(:until), '9999-01-01') AS until
 ), gaps AS (
   SELECT *, first_value(id) OVER w AS part, lag(id) OVER w AS previous, t - lag(t) OVER w AS gap,
-    lag(missed) OVER w AS missed_before, inside AND lag(inside AND missed IS NULL) OVER w AS counts,
+    lag(missed) OVER w AS missed_before, inside AND lag(inside) OVER w AS counts,
     lead(side, 17, 0) OVER w >= 0 AND lag(side, 17, 0) OVER w <= 0 AS near
   FROM (
     SELECT listed.*, round((julianday(at) - 2440587.5) * 86400, 3) AS t, at BETWEEN since AND until AS inside,

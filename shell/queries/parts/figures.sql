@@ -1,5 +1,6 @@
 , used AS MATERIALIZED (
   SELECT part, series, host, began, ended, broken, uuids, gpu_uuid, max(gpu_index) AS gpu, sum(w) AS seconds,
+    min(gpu_index) AS lowest_gpu, max(min(t - w), began) AS came, min(t) AS first_seen, max(t) AS went,
     sum(w * utilization_percent) / sum(w) FILTER (WHERE utilization_percent NOT NULL) AS utilization,
     sum(w * power_watts) / sum(w) FILTER (WHERE power_watts NOT NULL) AS watts, sum(w * power_watts) AS drawn,
     -- The GPU's own counter is exact, unless the driver has been reloaded.

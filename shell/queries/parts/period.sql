@@ -7,7 +7,8 @@
 -- include beats
 samples AS MATERIALIZED (
   -- A part is one series on one host. Of a run, only the GPUs that it used count.
-  SELECT id, part, series, host, t, at, silent, ntile(5) OVER p AS fifth, coalesce(seconds, 0.001) AS w,
+  SELECT id, part, series, host, t, at, silent, ntile(5) OVER p AS fifth,
+    iif(t > min(t) OVER p, coalesce(seconds, 0.001), 0.001) AS w,
     min(t) OVER p AS began, max(t) OVER p AS ended, max(silent) OVER p AS broken,
     iif(series = '', NULL, coalesce(last_value(run_gpus) OVER p, '')) AS uuids
   FROM beats WHERE inside AND missed IS NULL
