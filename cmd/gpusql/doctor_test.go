@@ -92,7 +92,7 @@ func TestDoctorInAnEnvironment(t *testing.T) {
 		"extension for another GPU": {"demo:h100", func(s *site) {
 			s.torch("'13.0'", wide)
 			s.extension("sm_80", "_ZN3c104goodEv", "libcudart.so.13")
-		}, `flash-attn\|error\|flash-attn 2.8.3 cannot run here: it has no code for sm_90.*TORCH_CUDA_ARCH_LIST=9.0 .* flash-attn`},
+		}, `flash-attn\|error\|flash-attn 2.8.3 cannot run here: it has no code for sm_90.*ensurepip && TORCH_CUDA_ARCH_LIST=9.0 \S+ -m pip .* flash-attn`},
 		"extension for another PyTorch": {"demo:h100", func(s *site) {
 			s.torch("'13.0'", wide)
 			s.extension("sm_90", "_ZN3c104goneEv", "libcudart.so.13")
@@ -139,6 +139,24 @@ func TestDoctorInAnEnvironment(t *testing.T) {
 		}, `ext\|error\|.*_C.so is compiled for sm_75`},
 		"torchvision for the CPU": {"demo:h100", func(s *site) { s.torch("'13.0'", wide); s.install("torchvision", "0.26.0+cpu") },
 			`torchvision\|warning\|.*a build for the CPU`},
+		"torchvision for another CUDA": {"demo:h100", func(s *site) { s.torch("'13.0'", wide); s.install("torchvision", "0.26.0+cu128") },
+			`torchvision\|warning\|.*for another CUDA than PyTorch's 13.0`},
+		"module for another Python": {"demo:h100", func(s *site) { s.install("ext", "1", "ext.cpython-35-x86_64-linux-gnu.so", "sm_90") },
+			`ext\|error\|ext 1 is built for another Python`},
+		"module for two Pythons": {"demo:h100", func(s *site) {
+			s.install("ext", "1", "ext.cpython-35-x.so", "sm_90", "ext.cpython-"+strings.ReplaceAll(release, ".", "")+"-x.so", "sm_90")
+		}, ""},
+		"library for another major": {"demo:h100", func(s *site) {
+			s.torch("'13.0'", wide)
+			s.install("ext", "1", "ext/_C.so", "sm_90")
+			testenv.GPULibrary(s, s.root+"/away/libcudart.so.10", "sm_90")
+			testenv.GPULibrary(s, s.folder+"/ext/_C.so", "sm_90", "-Wl,--no-as-needed", "-L"+s.root+"/away", "-l:libcudart.so.10")
+		}, `ext\|error\|.*it needs libcudart.so.10`},
+		"PyTorch behind PYTHONPATH": {"demo:h100", func(s *site) {
+			s.torch("'13.0'", wide)
+			s.folder, s.env = s.root+"/first", append(s.env, "PYTHONPATH="+s.root+"/first/")
+			s.torch("'13.0'", wide)
+		}, `PYTHONPATH\|warning\|The PyTorch in .*/first hides the one in .*site-packages`},
 		"cut library": {"demo:h100", func(s *site) {
 			s.torch("'13.0'", wide)
 			testenv.Must(s, os.Truncate(s.folder+"/torch/lib/libtorch_cuda.so", 999))

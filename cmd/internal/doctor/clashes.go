@@ -31,13 +31,15 @@ func (v *Visit) examineMajors(env *environment, packages map[string][]library) {
 	for _, name := range slices.Sorted(maps.Keys(packages)) {
 		l := chief(name, packages[name])
 		runtime := fmt.Sprint("libcudart.so.", l.cudaMajor)
-		if env.torch.cuda.major == 0 || l.cudaMajor == 0 || l.cudaMajor == env.torch.cuda.major || !needsTorch(l.file) ||
+		chooses := slices.ContainsFunc(packages[name], func(other library) bool { return other.cudaMajor != l.cudaMajor })
+		if env.torch.cuda.major == 0 || l.cudaMajor == 0 || l.cudaMajor == env.torch.cuda.major ||
+			chooses && !needsTorch(l.file) || // as bitsandbytes does, among a library for each CUDA
 			!slices.Contains(inELF(l.file, (*elf.File).ImportedLibraries), runtime) {
 			continue
 		}
 		users[l.cudaMajor] = append(users[l.cudaMajor], name)
 		if _, found := env.locate(runtime, l.file); !found {
-			v.note(name, Error, v.rebuildCure(env, name), "It and PyTorch come from two CUDA majors: it needs %s, "+
+			v.note(name, Error, v.cureFor(env, name, l), "It and PyTorch come from two CUDA majors: it needs %s, "+
 				"which is nowhere to be found, and PyTorch is built with CUDA %v", runtime, env.torch.cuda)
 			return
 		}

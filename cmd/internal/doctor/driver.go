@@ -58,7 +58,7 @@ func (v *Visit) examineMachine(ctx context.Context) (usable bool, err error) {
 		v.note("GPU", Error, cure.FindCard, "The driver works, but has no GPU")
 		return false, nil
 	}
-	v.describe(d, seen)
+	v.describe(d, seen, len(gpus))
 	if !works("nvml") {
 		v.noteError("NVML", Warning, d["nvml_error"])
 	}
@@ -79,7 +79,7 @@ func (v *Visit) noteError(subject string, result Result, message table.Value) {
 	v.note(subject, result, cmp.Or(advice, cure.ReadLog), "%s", fault)
 }
 
-func (v *Visit) describe(driver table.Record, gpus []table.Record) {
+func (v *Visit) describe(driver table.Record, gpus []table.Record, present int) {
 	var models []string
 	counts := map[string]int{}
 	for _, g := range gpus {
@@ -99,9 +99,12 @@ func (v *Visit) describe(driver table.Record, gpus []table.Record) {
 	if v.HostRoot == "" {
 		where = driver["host"].String()
 	}
-	if models == nil {
+	switch {
+	case models == nil:
 		v.note("GPU", Error, cure.ReadLog, "No GPU tells what it is")
-	} else {
+	case len(gpus) < present:
+		v.note("GPU", OK, "", "Of this machine's %d GPUs, CUDA sees %s", present, strings.Join(models, " and "))
+	default:
 		v.note("GPU", OK, "", "%s has %s", where, strings.Join(models, " and "))
 	}
 	v.note("driver", OK, "", "%s supports CUDA up to %v",

@@ -204,8 +204,18 @@ func (v *Visit) cureFor(env *environment, name string, l library) string {
 
 func (v *Visit) rebuildCure(env *environment, name string) string {
 	list := v.spellArchs(";", func(arch int) string { return version{arch / 10, arch % 10}.String() })
-	return withCommand(cure.Rebuild, "TORCH_CUDA_ARCH_LIST="+shellquote.Join(list)+" "+env.pip(
-		"install --force-reinstall --no-deps --no-cache-dir --no-build-isolation --no-binary :all: "+shellquote.Join(name)))
+	return withCommand(cure.Rebuild, env.pip(
+		"install --force-reinstall --no-deps --no-cache-dir --no-build-isolation --no-binary :all: "+shellquote.Join(name),
+		"TORCH_CUDA_ARCH_LIST="+shellquote.Join(list)))
+}
+
+// forOtherPython reports whether each of some libraries is a module whose name ties it to another release of Python.
+func (env *environment) forOtherPython(libraries []library) bool {
+	release := parseVersion(env.version)
+	own := fmt.Sprintf(".cpython-%d%d", release.major, release.minor)
+	return libraries != nil && !slices.ContainsFunc(libraries, func(l library) bool {
+		return !strings.Contains(filepath.Base(l.file), ".cpython-") || strings.Contains(l.file, own)
+	})
 }
 
 // examineCode notes what keeps a package's code from running, and reports whether anything does.
@@ -217,6 +227,9 @@ func (v *Visit) examineCode(env *environment, name string, libraries []library) 
 	case major > v.cuda.major:
 		v.note(name, Error, v.cureFor(env, name, l), "%s is built with CUDA %d, and the driver supports only %v",
 			title, major, v.cuda)
+	case env.forOtherPython(libraries):
+		v.note(name, Error, v.cureFor(env, name, libraries[0]), "%s is built for another Python than %s, which does not "+
+			"import %s", title, env.version, filepath.Base(libraries[0].file))
 	case l.runs == "no", l.runs == "partly" && (name == "torch" || isNVIDIAs(name)):
 		v.note(name, Error, v.cureFor(env, name, l), "%s cannot run here: %s. %s is compiled for %s",
 			title, l.reason, file, l.targets)

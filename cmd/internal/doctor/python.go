@@ -46,6 +46,8 @@ type environment struct {
 	// packages has the first of each name on that path.
 	packages map[string]installed
 	torch    torch
+	// hiddenTorch is the folder of a second PyTorch, later on the path.
+	hiddenTorch string
 	// exported has the symbols of each library that has been read.
 	exported map[string][]string
 }
@@ -118,6 +120,8 @@ func (env *environment) addPackages(folder string, entries []os.DirEntry) (sourc
 			return string(append(match, nil, nil)[1])
 		}
 		env.torch = torch{folder, assigned("__version__"), parseVersion(assigned("cuda")), assigned("hip") != ""}
+	} else if err == nil {
+		env.hiddenTorch = folder
 	}
 	return sources
 }
@@ -137,13 +141,14 @@ func editableSource(record string) string {
 	return ""
 }
 
-// pip returns a command for this environment.
-func (env *environment) pip(words string) string {
+// pip returns a command for this environment, with any variables set for pip itself.
+func (env *environment) pip(words string, variables ...string) string {
 	python := shellquote.Join(env.python)
+	command := strings.Join(append(variables, python, "-m pip", words), " ")
 	if _, has := env.packages["pip"]; !has && env.version != "" { // as in an environment from uv
-		return python + " -m ensurepip && " + python + " -m pip " + words
+		return python + " -m ensurepip && " + command
 	}
-	return python + " -m pip " + words
+	return command
 }
 
 // examinePython returns the environment, which is empty if there is none.

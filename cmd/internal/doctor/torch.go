@@ -105,6 +105,13 @@ func (v *Visit) suggestTorch(env *environment) {
 // examineTorch reports whether it has found an error.
 func (v *Visit) examineTorch(ctx context.Context, env *environment, libraries []library) bool {
 	before, core := len(v.findings), chief("torch", libraries)
+	if env.hiddenTorch != "" && slices.ContainsFunc(filepath.SplitList(os.Getenv("PYTHONPATH")), func(folder string) bool {
+		folder, _ = filepath.Abs(folder)
+		return folder == env.torch.folder
+	}) {
+		v.note("PYTHONPATH", Warning, "Take that folder out of PYTHONPATH first, unless you mean it",
+			"The PyTorch in %s hides the one in %s", env.torch.folder, env.hiddenTorch)
+	}
 	switch t := env.torch; {
 	case t.folder == "":
 	case t.rocm:
@@ -164,6 +171,9 @@ func (v *Visit) examineCompanions(env *environment) {
 			v.note(name, Warning, advice, "%s %s is for another PyTorch, %v", name, p.version, parseVersion(string(pin[1])))
 		} else if strings.HasSuffix(p.version, "+cpu") {
 			v.note(name, Warning, advice, "%s %s is a build for the CPU", name, p.version)
+		} else if _, index, _ := strings.Cut(p.version, "+"); !slices.Contains([]int{0, env.torch.cuda.major},
+			cudaMajorIn("-"+index)) {
+			v.note(name, Warning, advice, "%s %s is for another CUDA than PyTorch's %v", name, p.version, env.torch.cuda)
 		}
 	}
 }

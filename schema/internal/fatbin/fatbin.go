@@ -160,7 +160,12 @@ func (w *walker) part(at, end uint64) (p part, err error) {
 		} else if major == 1 && minor >= 8 && e.Arch < 100 { // CUDA 12 wrote this version only for Blackwell
 			e.needs = Release{Major: 13}
 		}
-		p.entries, p.blank = append(p.entries, e), p.blank || len(p.entries) == 0 && w.isBlank(e, h[:], payload, size)
+		if len(p.entries) == 0 {
+			var linkedBy int
+			p.blank, linkedBy = w.lookInto(e, h[:], payload, size)
+			e.needs.Major = max(e.needs.Major, linkedBy)
+		}
+		p.entries = append(p.entries, e)
 	}
 	return p, nil
 }

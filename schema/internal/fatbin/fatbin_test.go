@@ -63,13 +63,14 @@ func TestVerdicts(t *testing.T) {
 func TestWhatNVCCBuilds(t *testing.T) {
 	for flags, verdicts := range map[string]string{
 		"-gencode arch=compute_80,code=[sm_80,compute_80] -Xfatbin -compress-all":                      "75=no 89=yes 90=jit",
+		"-gencode arch=compute_120,code=sm_120 -cudart static":                                         "120=yes 90=no",
 		"-gencode arch=compute_86,code=sm_86":                                                          "86=yes 90=no",
 		"-gencode arch=compute_90a,code=sm_90a -gencode arch=compute_100f,code=[sm_100f,compute_100f]": "90=yes 103=yes 120=no",
 		"-gencode arch=compute_80,code=[sm_80,compute_80] -rdc=true -cudadevrt none":                   "75=no 86=yes 90=jit",
 	} {
 		path := t.TempDir() + "/lib.so"
-		testenv.Run(t, testenv.ToolkitsNVCC(t), append(strings.Fields(flags), "-ccbin", "g++", "-shared",
-			"-Xcompiler", "-fPIC", "-cudart", "none", "-o", path, testenv.Path("testdata/cuda/launch.cu"))...)
+		testenv.Run(t, testenv.ToolkitsNVCC(t), append(strings.Fields("-cudart none "+flags), "-ccbin", "g++", "-shared",
+			"-Xcompiler", "-fPIC", "-o", path, testenv.Path("testdata/cuda/launch.cu"))...)
 		code, err := readFile(path)
 		testenv.Must(t, err)
 		if got, want := testenv.SortedTargets(code.Targets()), testenv.ListedTargets(t, path); !slices.Equal(got, want) ||
@@ -77,7 +78,7 @@ func TestWhatNVCCBuilds(t *testing.T) {
 			t.Errorf("%s: %d parts for %q, and cuobjdump lists %q", flags, code.Parts(), got, want)
 		}
 		expect(t, flags, code, Release{}, verdicts)
-		expect(t, flags, code, Release{12, 4}, "86=no 90=no")
+		expect(t, flags, code, Release{12, 8}, "86=no 90=no 120=no")
 	}
 }
 
