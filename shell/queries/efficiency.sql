@@ -10,12 +10,14 @@ SELECT a.gpu_index AS gpu,
   CAST(round(a.memory_gb_s) AS INTEGER) AS memory_gb_s,
   CAST(round(a.average_power_watts) AS INTEGER) AS watts,
   a.limited_by,
-  CASE a.limited_by
+  -- Work on other units than the tensor cores may reach the power limit and still have a better remedy.
+  CASE iif(a.throttled_percent >= 50 AND a.busy_percent >= 50 AND (coalesce(a.limited_by, 'mixed') IN ('tensor', 'mixed')
+    OR a.busy_percent >= 90 AND a.average_power_watts < 0.8 * g.power_limit_watts), 'clock', a.limited_by)
+    WHEN 'clock' THEN 'power or heat lowers the clock'
     WHEN 'idle' THEN 'nothing runs'
     WHEN 'host' THEN 'it waits for the CPU or for data'
     WHEN 'small_kernels' THEN 'kernels fill little of it'
-    WHEN 'tensor' THEN iif(a.throttled_percent >= 50, 'power or heat lowers the clock',
-      'the tensor cores are busiest')
+    WHEN 'tensor' THEN 'the tensor cores are busiest'
     WHEN 'fp64' THEN 'the FP64 units are well used'
     WHEN 'fp32' THEN 'TF32 or BF16 may be faster'
     WHEN 'fp16' THEN 'FP16 runs without tensor cores'

@@ -55,6 +55,12 @@ func (g *gpu) tensorRate() *standard {
 	return s
 }
 
+// overheats needs no floor for the rate. Sound cards may slow down a little when they are hot, but none so much.
+func (g *gpu) overheats(c conditions) bool {
+	return slices.ContainsFunc(c.throttling, func(reason string) bool { return strings.Contains(reason, "thermal") }) &&
+		2*c.clockSum < c.clocks*g.record["max_sm_clock_mhz"].Int()
+}
+
 func (g *gpu) loweredPower() string {
 	limit, usual := g.record["power_limit_watts"].Real(), g.record["default_power_limit_watts"].Real()
 	if limit == 0 || limit >= usual {

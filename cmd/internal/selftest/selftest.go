@@ -198,7 +198,11 @@ func (t *trial) burn(ctx context.Context, name string, done, span time.Duration)
 	r := a.result(name, "TFLOPS")
 	if r.verdict == Passed {
 		t.sample(ctx, []*gpu{t.gpu})
-		r.value, r.standard, r.reason = operations/counted.Seconds(), t.tensorRate(), t.takeConditions().String()
+		met := t.takeConditions()
+		r.value, r.standard, r.reason = operations/counted.Seconds(), t.tensorRate(), met.String()
+		if t.overheats(met) {
+			r.verdict, r.reason = Failed, "heat holds the clock under half of its top: check the cooling; "+r.reason
+		}
 	}
 	t.note(r)
 }

@@ -68,7 +68,7 @@ func (t *Test) survey(ctx context.Context) (before faults, ofMachine []*result, 
 	l := t.read(ctx)
 	defer l.End()
 	all := l.read("gpus", "gpu_index gpu_uuid name status error mig_mode cpu_list power_limit_watts "+
-		"default_power_limit_watts max_pcie_generation max_pcie_width")
+		"default_power_limit_watts max_sm_clock_mhz max_pcie_generation max_pcie_width")
 	if l.err != nil {
 		return before, nil, l.err
 	}
