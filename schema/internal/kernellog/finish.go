@@ -14,6 +14,7 @@ import (
 func (r *reader) finish() {
 	for _, name := range slices.Sorted(maps.Keys(r.hosts)) {
 		r.closeMessage(r.hosts[name])
+		r.hosts[name].setBack = r.setBack
 	}
 	for _, e := range r.Events {
 		r.spared = slices.DeleteFunc(r.spared, e.follows)

@@ -18,28 +18,15 @@ const longestLine = 64 << 10
 // telling are the words of which a line must have one to be looked at.
 var telling = [][]byte{
 	[]byte("NVRM"), []byte("Xid"), []byte("XID"), []byte("xid ("), []byte("fallen"), []byte("blob data]"),
-	[]byte(bootMark), []byte("last message"), []byte(renamer),
+	[]byte(bootMark), []byte("last message"), []byte(renamer), []byte(jumped), []byte(stepped),
 }
 
-// renamer is the tag of the program that logs a change of the host's name.
-const renamer = "hostnamed["
-
-// isHeading holds for the lines that a tool or a loop puts between the logs of several hosts. Those of dshbak, clush,
-// tail, Ansible and pssh are known. Amid lines that have a time and no host, so is any short one without a time.
-func (r *reader) isHeading(text []byte) bool {
-	const longest = 80
-	switch nameless := r.hosts[""]; {
-	case nameless == nil || len(bytes.TrimSpace(text)) == 0:
-		return false
-	case bytes.HasPrefix(text, []byte("-----")), bytes.HasPrefix(text, []byte("==> ")), bytes.HasSuffix(text, []byte(" >>")),
-		bytes.Contains(text, []byte(" [SUCCESS] ")), bytes.Contains(text, []byte(" [FAILURE] ")):
-		return true
-	case nameless.last.clock == noClock, len(text) > longest, text[0] == ' ', text[0] == '\t':
-		return false
-	default: // journalctl and grep put dashes between the parts of one host's log
-		return !bytes.HasPrefix(text, []byte("-- ")) && string(text) != "--" && unwrap(string(text)).stamp == ""
-	}
-}
+// How systemd and chrony log a change of the host's name, and one that sets its clock back.
+const (
+	renamer = "hostnamed["
+	jumped  = "jumped backwards"
+	stepped = "was stepped by -"
+)
 
 // hasWord reports whether a word stands in a text with no letter or digit after it.
 func hasWord(text, word []byte) bool {
@@ -83,6 +70,9 @@ func (r *reader) parse(ctx context.Context, input io.Reader) error {
 		if bytes.HasPrefix(text, []byte("\x1f\x8b\x08")) || bytes.Contains(text, []byte("X\x00i\x00d")) ||
 			bytes.HasPrefix(text, []byte("Binary file ")) || bytes.HasSuffix(text, []byte("binary file matches")) {
 			r.refuse(r.lines, "stands for text that is compressed, UTF-16 or left out by grep: use zcat -f, iconv or grep -a")
+		}
+		if r.saved && r.isReadersError(text) {
+			r.refuse(r.lines, "is no log's, but an error from reading one (%.100q): save the log again", text)
 		}
 		tells := slices.ContainsFunc(telling, func(word []byte) bool { return bytes.Contains(text, word) })
 		if !tells && !cut && (!r.saved || r.isLog && (hasOwnKernel || !hasWord(text, own))) {

@@ -62,7 +62,7 @@ type reader struct {
 	lastLine                     int
 	opener                       *host           // of the last message of several lines
 	aliases                      map[string]bool // two of the names that may be this host's, such as addresses
-	renamed                      bool            // is set once any host has changed its name
+	renamed, setBack             bool            // the name or the clock of any host
 	hasText, isLog               bool
 	refusal                      error // of a saved log
 }
@@ -129,6 +129,7 @@ func (r *reader) hostOf(l line) *host {
 
 // add takes a line that may matter.
 func (r *reader) add(l line) {
+	r.setBack = r.setBack || strings.Contains(l.message, jumped) || strings.Contains(l.message, stepped)
 	if l.ofProgram {
 		r.renamed = r.renamed || strings.Contains(l.message, renamer) && strings.Contains(l.message, " to ")
 		if l.runsIntoFault() {
@@ -182,7 +183,7 @@ func (r *reader) add(l line) {
 	case strings.HasPrefix(text, probeMark), strings.HasPrefix(text, "API mismatch"):
 		l.message = strings.Join(strings.Fields(driverMark+strings.ReplaceAll(text, driverMark, "")), " ")
 		h.opening, h.opened, r.opener = l, at, h
-	case strings.HasPrefix(text, "loading NVIDIA "), strings.HasPrefix(text, bootMark) && at.clock == calendar:
+	case strings.HasPrefix(text, "loading NVIDIA "), strings.HasPrefix(text, bootMark) && at.clock >= yearless:
 		r.noteLoad(h, at)
 	default:
 		r.noteUUID(h, text)

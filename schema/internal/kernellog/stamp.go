@@ -134,6 +134,7 @@ func (m position) until(other position) (float64, bool) {
 // order is what is known of the order of one host's lines.
 type order struct {
 	certain           bool // as the kernel gives them
+	setBack           bool // as the log says of a clock
 	forward, backward int  // steps of the stamps from line to line
 	last              position
 }
@@ -170,7 +171,7 @@ func (o *order) precedes(a, b position) (yes, unclear bool) {
 	case !told:
 		return false, byLine
 	case a.clock == calendar:
-		unclear = seconds > 0 && seconds < mostShift && !byLine && (a.shiftable || b.shiftable)
+		unclear = seconds > 0 && !byLine && (o.setBack || seconds < mostShift && (a.shiftable || b.shiftable))
 		return seconds > 0 && !unclear, unclear
 	case seconds == 0, seconds < 0 && (near || !byLine):
 		return false, false

@@ -124,7 +124,7 @@ func (l *line) takePrefix() bool {
 func isKernelTag(word string) bool {
 	name, _, _ := strings.Cut(strings.TrimSuffix(strings.ToLower(word), ":"), "[")
 	return isTag(word) && word != "dmesg:" && slices.Contains([]string{"kernel", "kern", "vmunix", "klogd", "dmesg",
-		"unknown"}, name)
+		"unknown", "kernlog", "kmsg", "netconsole"}, name)
 }
 
 func isTag(word string) bool { return strings.IndexByte(word, ':') == len(word)-1 && word != "" }
