@@ -75,7 +75,7 @@ SELECT host, model, gpu || kind, rate, usual, hosts FROM rates JOIN medians USIN
 UNION ALL
 SELECT host, model, fact, value, usual, iif(usual IS NULL, NULL, hosts)
 FROM facts JOIN norms USING (model, fact)
-WHERE value IS NOT usual
+WHERE iif(fact = 'status', value <> 'ok', value IS NOT usual)
 UNION ALL
 SELECT host, NULL, 'gpus', coalesce(silence, error, 'none answers'), NULL, NULL
 FROM newest

@@ -82,11 +82,13 @@ troubles AS (
       ELSE 'It is as busy and as fast, so its work is of another kind.' END
   FROM compared WHERE clock < 0.93 * like_clock OR tensor < 0.9 * like_tensor AND like_tensor >= 5
   UNION ALL
-  -- The first fifth of the samples is for starting up.
+  -- The first fifth of the samples is for starting up. Jobs that follow each other are no leak.
   SELECT part, 2, gpu, 'memory', NULL, format('Its memory keeps growing, from %s to %s of %s. At that rate it is full in %s.',
     gpusql_format_bytes(peak2), gpusql_format_bytes(peak5), gpusql_format_bytes(capacity),
     gpusql_format_duration((capacity - peak5) * (ended - t2) / (peak5 - peak2)))
   FROM used WHERE min(peak3 - peak2, peak4 - peak3, peak5 - peak4) > capacity / 500
+    AND (series <> '' OR coalesce((SELECT max(a.pid = b.pid) FROM gpu_processes AS a, gpu_processes AS b
+      WHERE (a.snapshot_id, a.gpu_uuid, b.snapshot_id, b.gpu_uuid) = (middle_id, used.gpu_uuid, last_id, used.gpu_uuid)), 1))
   UNION ALL
   SELECT part, 2, gpu, 'throttling', hot_at, format('Heat or the hardware held its clock down for %s, at up to %d °C.',
     gpusql_format_duration(hot), hottest)
@@ -169,7 +171,7 @@ FROM named CROSS JOIN snapshot_tables ON snapshot_id = id WHERE series <> '' AND
 GROUP BY series, host HAVING max(table_name = 'gpu_kernel_times') AND NOT max(table_name = 'gpu_traces')
 UNION ALL
 SELECT DISTINCT series, host, NULL, 'window', NULL, format('The trace is of a window, from %s into the run%s.',
-  gpusql_format_duration(after_ns / 1e9), iif(for_ns, ' and for ' || gpusql_format_duration(for_ns / 1e9), ' to its end'))
+  gpusql_format_duration(after_ns / 1e9), iif(for_ns, ' and for up to ' || gpusql_format_duration(for_ns / 1e9), ' to its end'))
 FROM gpu_traces CROSS JOIN named ON snapshot_id = id
 WHERE (after_ns OR for_ns) AND (:run IS NULL OR CAST(:run AS TEXT) IN (series, series || ' #1', run))
 UNION ALL

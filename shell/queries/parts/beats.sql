@@ -29,8 +29,9 @@ bounds AS MATERIALIZED (
   FROM (
     -- The usual interval is the longest that two neighbours in a row have, or that recurs in every four of the 16 on
     -- one side, as when recorders take turns. In a short series it must recur in every four that there are.
+    -- An interval with no neighbour is taken to be an hour at the most.
     SELECT *, coalesce(nullif(max(min(back2, back1), min(back1, on1), min(on1, on2),
       iif(earliest < 9e999, min(earliest, early), 0), iif(latest < 9e999, min(late, latest), 0),
-      iif(min(early, late) < 9e999, min(early, late), max(back2, back1, on1, on2))), 0), gap) AS usual
+      iif(min(early, late) < 9e999, min(early, late), max(back2, back1, on1, on2))), 0), min(gap, 3600)) AS usual
     FROM nearby)
 ),

@@ -14,7 +14,8 @@
     total(w) FILTER (WHERE cap) AS capped, min(pcie_width) FILTER (WHERE utilization_percent >= 50) AS lanes,
     max(used_memory_bytes) FILTER (WHERE fifth = 2) AS peak2, max(used_memory_bytes) FILTER (WHERE fifth = 3) AS peak3,
     max(used_memory_bytes) FILTER (WHERE fifth = 4) AS peak4, max(used_memory_bytes) FILTER (WHERE fifth = 5) AS peak5,
-    max(t) FILTER (WHERE fifth = 2) AS t2
+    max(t) FILTER (WHERE fifth = 2) AS t2,
+    max(id) FILTER (WHERE t = ended) AS last_id, min(id) FILTER (WHERE fifth = 3) AS middle_id
   FROM (
     SELECT *, instr(throttle_reasons, 'slowdown') AS heat, instr(throttle_reasons, 'sw_power_cap') AS cap
     FROM samples CROSS JOIN gpu_metrics ON snapshot_id = id WHERE coalesce(instr(uuids, gpu_uuid), gpu_uuid NOT NULL))
