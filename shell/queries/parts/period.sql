@@ -13,6 +13,7 @@ samples AS MATERIALIZED (
     iif(series = '', NULL, coalesce(last_value(run_gpus) OVER p, '')) AS uuids
   FROM beats WHERE inside AND missed IS NULL
   WINDOW p AS (PARTITION BY part ORDER BY t, id ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+  ORDER BY t, id -- which is how the rows lie in the file
 ), parts AS MATERIALIZED (
   SELECT DISTINCT part, series, host, began, ended, broken, uuids FROM samples
 )
