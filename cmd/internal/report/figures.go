@@ -122,17 +122,16 @@ func (r Report) Comparison() (s Sheet) {
 	if len(r) != 2 || r[0].Name == "" || r[1].Name == "" {
 		return s
 	}
-	places := func(n int) func(float64) string {
-		return func(f float64) string { return strconv.FormatFloat(f, 'f', n, 64) }
-	}
+	tenths := func(f float64) string { return strconv.FormatFloat(f, 'f', 1, 64) }
+	rounded := func(f float64) string { return whole(table.RealValue(f)).String() }
 	a, b := r[0].total(), r[1].total()
 	s.Columns = []string{"", r[0].Name, r[1].Name, "ratio"}
 	for _, f := range []struct {
 		label, column string
 		format        func(float64) string
 	}{
-		{"time", "seconds", units.FormatSeconds}, {"busy %", "busy_pct", places(0)}, {"tensor %", "tensor_pct", places(1)},
-		{"memory GB/s", "memory_gb_s", places(0)}, {"peak GiB", "peak_gib", places(1)}, {"watts", "watts", places(0)},
+		{"time", "seconds", units.FormatSeconds}, {"busy %", "busy_pct", rounded}, {"tensor %", "tensor_pct", tenths},
+		{"memory GB/s", "memory_gb_s", rounded}, {"peak GiB", "peak_gib", tenths}, {"watts", "watts", rounded},
 		{"energy", "energy_joules", units.FormatJoules},
 	} {
 		first, second, ratio := a[f.column], b[f.column], table.Value{}
