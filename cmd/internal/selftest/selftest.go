@@ -103,8 +103,8 @@ func (t *Test) testAlone(ctx context.Context, g *gpu) {
 	g.facts, g.started = started.Facts, true
 	trial := trial{Test: t, gpu: g, child: c}
 	t.hostLink.Lock()
-	trial.measure(workload.CopyFromHost, g.hostRate())
-	trial.measure(workload.CopyToHost, g.hostRate())
+	trial.measure(workload.CopyFromHost, g.hostRate(), hostRounds)
+	trial.measure(workload.CopyToHost, g.hostRate(), hostRounds)
 	t.hostLink.Unlock()
 	trial.soak(ctx)
 	t.sample(ctx, []*gpu{g})
@@ -145,7 +145,7 @@ func (t *trial) checkAnswers() {
 		}
 		t.note(r)
 	}
-	t.measure(workload.Bandwidth, t.memoryRate())
+	t.measure(workload.Bandwidth, t.memoryRate(), 1)
 	r := t.step(workload.Memory).result(workload.Memory, "bytes")
 	if r.verdict == Passed {
 		r.reason = fmt.Sprintf("%.1f%% of the free memory", 100*r.value/float64(t.facts.FreeBytes))
@@ -153,8 +153,18 @@ func (t *trial) checkAnswers() {
 	t.note(r)
 }
 
-func (t *trial) measure(step string, standard *standard) {
+// hostRounds is how often a copy to or from the host may be measured. Other work on the host can hold one round
+// under the floor, while no number of them lifts a narrow link over it.
+const hostRounds = 10
+
+// measure keeps the best rate, and stops at the first that reaches the floor or is not right.
+func (t *trial) measure(step string, standard *standard, rounds int) {
 	r := t.step(step).result(step, "GB/s")
+	for ; rounds > 1 && r.verdict == Passed && r.value < standard.peak*standard.share; rounds-- {
+		if again := t.step(step).result(step, "GB/s"); again.verdict != Passed || again.value > r.value {
+			r = again
+		}
+	}
 	r.standard = standard
 	t.note(r)
 }
