@@ -23,6 +23,7 @@ const (
 	busyEntry
 	settledEntry
 	sliceEntry
+	overdueEntry
 )
 
 // entry is inject.h's.

@@ -18,6 +18,7 @@ typedef struct {
     BUSY,    // CUPTI holds records that have not been sent; start is when the window opens
     SETTLED, // it holds none
     SLICE,   // start and duration hold the UUID of a device that is a MIG slice
+    OVERDUE, // the window opened while the records were still paused
   } kind;
   uint32_t name, device, stream, registers, block_size, shared_bytes, unused;
   uint64_t start, duration, amount;

@@ -184,9 +184,15 @@ static void collect(uint32_t how) {
   pthread_mutex_unlock(&lending);
 }
 
+// A pause is overdue if the process was stopped, or our thread had no turn, until after the window opened.
+static void tell_if_overdue(void) {
+  if (!early()) tell((entry){.kind = OVERDUE}, NULL);
+}
+
 static void finish(void) {
   struct timespec patience = {.tv_sec = time(NULL) + 5};
   if (getpid() != owner || pthread_mutex_timedlock(&control, &patience)) return;
+  if (state == PAUSED) tell_if_overdue();
   if (state != OVER) {
     describe_devices(); // on a busy machine, a short job can end before our thread has had a turn
     collect(FLUSH_FORCED);
@@ -222,7 +228,10 @@ static void *follow(void *unused) {
     pthread_mutex_lock(&control);
     int ready = state != OVER && describe_devices();
     if (ready && state == PAUSED && !connected()) state = OVER;
-    if (ready && state == PAUSED && now_ms() >= from_ms - LEAD_MS && !yielded()) enable();
+    if (ready && state == PAUSED && now_ms() >= from_ms - LEAD_MS && !yielded()) {
+      enable();
+      tell_if_overdue();
+    }
     if (ready && state == TRACING && late() && !yielded()) disable(DRAINING);
     if (ready && state >= TRACING) collect(0);
     long long due = state == PAUSED ? from_ms - LEAD_MS : state == TRACING ? until_ms : 0, pause = ready ? TICK_MS : 10;
