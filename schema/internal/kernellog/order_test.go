@@ -3,10 +3,15 @@ package kernellog
 import (
 	"strings"
 	"testing"
+	"testing/synctest"
 )
 
 // TestWhatStands gives logs in short: LOAD, XID, PROBE and SOUND stand for messages, and | for a line's end.
 func TestWhatStands(t *testing.T) {
+	synctest.Test(t, testWhatStands) // in which it is the first of January
+}
+
+func testWhatStands(t *testing.T) {
 	words := strings.NewReplacer("|", "\n", "LOAD", "NVRM: loading NVIDIA UNIX x86_64 Kernel Module  580.178.04",
 		"XID", strings.TrimSpace(xid79), "SOUND", "NVRM: Xid (PCI:0000:2a:00): 154, changed from 0x1 (Reset) to 0x0 (None)",
 		"PROBE", "NVRM: The NVIDIA GPU 0000:e4:00.0\n NVRM: (PCI ID: 10de:2330) installed in this system has\n"+
@@ -23,6 +28,8 @@ func TestWhatStands(t *testing.T) {
 			"T5 n1 unknown: XID", "T4 me kernel: LOAD|T5 10.0.0.5 kernel: XID", "T4 me kernel: LOAD|T5 me-ib0 kernel: XID",
 			"Mon 2026-12-28 12:00:00 JST n1 kernel: LOAD|Mon 2026-12-28 05:00:00 UTC n1 kernel: XID",
 			"T5 localhost kernel: XID|T6 me kernel: LOAD", "T5 me netconsole: [9.0] XID", "n2: ssh: timed out|me: [5.0] XID",
+			"Jun 20 10:00:00 n1 kernel: LOAD|Jan  1 02:00:00 n1 kernel: XID",
+			"Jan  2 02:00:00 n1 kernel: XID|Jan  1 10:00:00 n1 kernel: LOAD",
 		},
 		"gone": {
 			"XID|LOAD", "[5.0] XID|[9.0] LOAD", "T5 n1 kernel: LOAD|T4 n1 kernel: XID", "T5 n2 kernel: XID|T4 me kernel: LOAD",
@@ -44,6 +51,8 @@ func TestWhatStands(t *testing.T) {
 			"[ 899.000000] cloud-init[12]: running [ 900.123456] XID", "T6 n1 kernel: [9.0] LOAD|T5 n1 kernel: [1800.0] XID",
 			"[Sun Oct 25 02:40:00 2026] LOAD|[Sun Oct 25 02:10:00 2026] XID", "T4 me.a.org kernel: XID|T5 me.b.org kernel: LOAD",
 			"Oct  1 05:00:00 n1 kernel: XID|Jan  1 04:00:00 n1 kernel: LOAD",
+			"Jan  1 02:00:00 n1 kernel: XID|Feb 10 10:00:00 n1 kernel: LOAD",
+			"Jan  1 02:00:00 n1 kernel: XID|Jan 10 10:00:00 n1 kernel: Linux version 6",
 			"[1.0] NVRM: Xid (PCI:0000:2a:00): 13, x [5.0] XID",
 			"T4 n1 sshd[12]: Accepted publickey for T5 n1 kernel: XID", "T6 n1 sshd[12]: from port 22T5 n1 kernel: XID",
 			"Mar  1 04:59:00 n1 sshd[12]: Accepted for Mar  1 05:00:00 n1 kernel: [9.0] XID", "T4 n1 cron[2]: ran[9.0] XID",

@@ -94,7 +94,7 @@ func readStamp(stamp string) (clock, float64) {
 	seconds := func(t time.Time) float64 { return float64(t.Unix()) + float64(t.Nanosecond())/1e9 }
 	if !isNumber(stamp[:1]) {
 		if t, err := time.Parse(time.Stamp, stamp); err == nil {
-			return yearless, seconds(t)
+			return yearless, seconds(inPastYear(t))
 		}
 	}
 	for _, layout := range layouts {
@@ -106,6 +106,15 @@ func readStamp(stamp string) (clock, float64) {
 		}
 	}
 	return illegible, 0
+}
+
+// inPastYear places a date of the year 0 in the twelve months that end tomorrow, which allows for any zone.
+func inPastYear(t time.Time) time.Time {
+	_, month, tomorrow := time.Now().AddDate(0, 0, 1).Date()
+	if t.Before(time.Date(0, month, tomorrow+1, 0, 0, 0, 0, time.UTC)) {
+		return t
+	}
+	return t.Add(-366 * day * time.Second)
 }
 
 // time is zero where it would be a guess: if the stamp has no year, or counts from a boot that is not known.
@@ -124,11 +133,7 @@ const day = 24 * 60 * 60
 
 // until returns the seconds to another position, and whether the stamps tell.
 func (m position) until(other position) (float64, bool) {
-	seconds := other.seconds - m.seconds
-	if m.clock == yearless {
-		seconds = math.Remainder(seconds, 366*day)
-	}
-	return seconds, m.clock == other.clock && m.clock >= sinceBoot
+	return other.seconds - m.seconds, m.clock == other.clock && m.clock >= sinceBoot
 }
 
 // order is what is known of the order of one host's lines.
