@@ -69,6 +69,9 @@ func TestDoctorInAnEnvironment(t *testing.T) {
 		make func(*site)
 		want string // the one line that is not ok
 	}{
+		"made for another Python": {"demo:h100", func(s *site) {
+			testenv.Write(s, s.root+"/pyvenv.cfg", "home = "+filepath.Dir(python)+"\nversion_info = 3.1.5.final.0\n")
+		}, `Python\|error\|.* was made for 3.1, whose packages`},
 		"sound on an RTX 4090": {"demo:rtx4090", func(s *site) {
 			s.torch("'13.1'", wide)
 			s.extension("sm_80", "_ZN3c104goodEv", "libcudart.so.13")
@@ -165,7 +168,8 @@ func TestDoctorInAnEnvironment(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			root := t.TempDir()
 			s := &site{t, root, root + "/lib/python" + release + "/site-packages", []string{"CUDA_HOME=" + root, "VIRTUAL_ENV=" + root}}
-			testenv.Write(t, root+"/pyvenv.cfg", "include-system-site-packages = false\nhome = "+filepath.Dir(python))
+			testenv.Write(t, root+"/pyvenv.cfg", "include-system-site-packages = false\nhome = "+filepath.Dir(python)+
+				"\nversion = "+release+".0\n")
 			testenv.Write(t, root+"/bin/activate", "")
 			testenv.Must(t, os.Symlink(python, root+"/bin/python"))
 			c.make(s)

@@ -141,6 +141,14 @@ func editableSource(record string) string {
 	return ""
 }
 
+// madeFor returns the release of Python, such as 3.12, for which a virtual environment was made. Its interpreter is
+// only a link, which an upgrade of the system or a copy to another machine can leave at another.
+func (env *environment) madeFor() string {
+	text, _ := os.ReadFile(filepath.Join(env.python, "../../pyvenv.cfg"))
+	match := regexp.MustCompile(`(?m)^version(?:_info)? *= *(\d+\.\d+)`).FindSubmatch(text)
+	return string(append(match, nil, nil)[1])
+}
+
 // pip returns a command for this environment, with any variables set for pip itself.
 func (env *environment) pip(words string, variables ...string) string {
 	python := shellquote.Join(env.python)
@@ -162,6 +170,12 @@ func (v *Visit) examinePython(ctx context.Context) (*environment, error) {
 	env, err := readEnvironment(ctx, v.Python)
 	if err != nil {
 		v.note("Python", Error, "Make the environment again, or give --python", "%s does not start: %v", v.Python, err)
+		return none, nil
+	}
+	if made := env.madeFor(); made != "" && !strings.HasPrefix(env.version, made+".") {
+		v.note("Python", Error, "Make the environment again, and install its packages again",
+			"%s is now Python %s, but its environment was made for %s, whose packages it cannot see", env.python,
+			env.version, made)
 		return none, nil
 	}
 	v.note("Python", OK, "", "%s is Python %s", env.python, env.version)
