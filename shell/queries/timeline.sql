@@ -1,7 +1,8 @@
 -- With --db over a snapshot file: what changed on each host, its Xids and its silences (parameters host, since and until)
 -- topic: History and faults
 -- host picks one host. since and until are times, or durations such as 24h for that long ago.
--- A change is dated by the first snapshot that shows it. A value that could not be read is no change.
+-- A change, or an Xid that the log does not date, has the time of the first snapshot that shows it.
+-- A value that could not be read is no change.
 -- A host also has a row for each table that was never recorded or is no longer, since its changes cannot be seen.
 .param default host
 .param default since
@@ -60,7 +61,8 @@ lists AS MATERIALIZED (
 SELECT * FROM (
   SELECT taken_at AS at, host, gpu, key AS what, old, value AS new FROM changes WHERE value <> old
   UNION ALL
-  SELECT coalesce(occurred_at, min(taken_at)), host, gpu_index, kind || coalesce(' ' || xid, ''), NULL, message
+  SELECT coalesce(occurred_at, min(taken_at)), host, gpu_index, kind || coalesce(' ' || xid, ''), NULL,
+    message || iif(occurred_at IS NULL, ' (first seen at this time' || coalesce('; the log has ' || log_stamp, '') || ')', '')
   FROM recorded CROSS JOIN gpu_events ON snapshot_id = id WHERE table_name = 'gpu_events'
   GROUP BY host, log_stamp, message
   UNION ALL
@@ -87,4 +89,9 @@ WHERE julianday(min(last, until)) - julianday(ended) > max(2.5 * coalesce(days_a
 UNION ALL
 SELECT gpusql_fail('the file has no snapshot of ' || coalesce(:host, 'these tables')), NULL, NULL, NULL, NULL, NULL
 WHERE NOT EXISTS (SELECT 1 FROM recorded)
+UNION ALL
+SELECT gpusql_fail('nothing was recorded in that period: the snapshots are from ' || first || ' to ' || last),
+  NULL, NULL, NULL, NULL, NULL
+FROM (SELECT min(taken_at) AS first, max(taken_at) AS last FROM recorded), bounds
+WHERE until < first OR since > last AND julianday(since) > julianday()
 ORDER BY 1, 2, 3, 4;
