@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -183,8 +182,7 @@ func (v *Visit) examineNVCC(ctx context.Context, env *environment) {
 		return
 	}
 	about, err := output(ctx, path, "--version")
-	match := regexp.MustCompile(`release (\d+\.\d+)`).FindStringSubmatch(about)
-	release := parseVersion(append(match, "", "")[1])
+	release := parseVersion(captured(`release (\d+\.\d+)`, about))
 	list, _ := output(ctx, path, "--list-gpu-code") // which it knows from 11.1 on
 	lacked := slices.IndexFunc(v.archs, func(arch int) bool {
 		return list != "" && !slices.Contains(strings.Fields(list), smName(arch))
@@ -193,7 +191,7 @@ func (v *Visit) examineNVCC(ctx context.Context, env *environment) {
 		v.note("nvcc", Warning, cure.MatchToolkit, "%s is of CUDA %v, %s", path, release, fmt.Sprintf(format, args...))
 	}
 	switch {
-	case match == nil:
+	case release.major == 0:
 		v.note("nvcc", Warning, cure.MatchToolkit, "%s does not tell its version: %v", path, err)
 	case release.major > v.cuda.major:
 		warn("and the driver supports only %v, so what it builds will not run", v.cuda)

@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -84,6 +85,14 @@ func hasError(findings []Finding) bool {
 
 // withCommand adds a command to a cure.
 func withCommand(cure, command string) string { return cure + ":\n" + command }
+
+// captured returns what a pattern's first group matches in a text, or nothing.
+func captured(pattern, text string) string {
+	if match := regexp.MustCompile(pattern).FindStringSubmatch(text); match != nil {
+		return match[1]
+	}
+	return ""
+}
 
 // version is the first two numbers of one.
 type version struct{ major, minor int }

@@ -113,8 +113,7 @@ func chief(name string, libraries []library) (worst library) {
 
 // cudaMajorIn reads names such as cupy-cuda12x, jax-cuda13-plugin and nvidia-cudnn-cu12. It returns 0 for others.
 func cudaMajorIn(name string) int {
-	match := regexp.MustCompile(`-cu(?:da)?(1\d)(?:x|\d|-plugin|-pjrt)?$`).FindStringSubmatch(name)
-	return parseVersion(append(match, "", "")[1]).major
+	return parseVersion(captured(`-cu(?:da)?(1\d)(?:x|\d|-plugin|-pjrt)?$`, name)).major
 }
 
 // examinePackages has a finding for each framework, and for any other package that has a problem.

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -116,8 +115,7 @@ func (env *environment) addPackages(folder string, entries []os.DirEntry) (sourc
 	text, err := os.ReadFile(filepath.Join(folder, "torch/version.py"))
 	if err == nil && env.torch.folder == "" {
 		assigned := func(name string) string {
-			match := regexp.MustCompile(`(?m)^` + name + `\b[^=\n]*= *['"]([^'"]*)`).FindSubmatch(text)
-			return string(append(match, nil, nil)[1])
+			return captured(`(?m)^`+name+`\b[^=\n]*= *['"]([^'"]*)`, string(text))
 		}
 		env.torch = torch{folder, assigned("__version__"), parseVersion(assigned("cuda")), assigned("hip") != ""}
 	} else if err == nil {
@@ -145,8 +143,7 @@ func editableSource(record string) string {
 // only a link, which an upgrade of the system or a copy to another machine can leave at another.
 func (env *environment) madeFor() string {
 	text, _ := os.ReadFile(filepath.Join(env.python, "../../pyvenv.cfg"))
-	match := regexp.MustCompile(`(?m)^version(?:_info)? *= *(\d+\.\d+)`).FindSubmatch(text)
-	return string(append(match, nil, nil)[1])
+	return captured(`(?m)^version(?:_info)? *= *(\d+\.\d+)`, string(text))
 }
 
 // pip returns a command for this environment, with any variables set for pip itself.
