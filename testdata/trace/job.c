@@ -51,10 +51,10 @@ int main(int argc, char **argv) {
     if (!strcmp(*step, "early")) now = window_start() - 1000000000;
     if (!strcmp(*step, "begun"))
       for (now = window_start(); real_time() < now || !enabled();) usleep(1000);
-    if (!strcmp(*step, "stopped")) { // until the window has opened
+    if (!strcmp(*step, "stopped") || !strcmp(*step, "stopped-and-killed")) { // until the window has opened
       if (!fork()) {
         while (real_time() < window_start()) usleep(1000);
-        _exit(kill(getppid(), SIGCONT));
+        _exit(kill(getppid(), strstr(*step, "killed") ? SIGKILL : SIGCONT));
       }
       raise(SIGSTOP);
     }

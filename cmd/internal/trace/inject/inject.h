@@ -15,7 +15,7 @@ typedef struct {
     TROUBLE, // a text that says why tracing has failed or stopped
     DEVICE,  // start and duration hold its UUID, registers its capability, and amount its multiprocessors
     DROPPED, // amount counts records
-    BUSY,    // CUPTI holds records that have not been sent; start is when the window opens
+    BUSY,    // CUPTI holds records that have not been sent, or is paused; start is when the window opens
     SETTLED, // it holds none
     SLICE,   // start and duration hold the UUID of a device that is a MIG slice
     OVERDUE, // the window opened while the records were still paused

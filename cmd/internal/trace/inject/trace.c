@@ -219,7 +219,12 @@ static void start(void) {
   if (why) give_up(why);
   if (why || yielded() || failed(cupti.ActivityRegisterCallbacks(lend, take_back), "CUPTI could not start")) return;
   enable();
-  if (state == TRACING && now_ms() < from_ms - LEAD_MS) disable(PAUSED);
+  if (state == TRACING && now_ms() < from_ms - LEAD_MS) {
+    disable(PAUSED);
+    pthread_mutex_lock(&lending);
+    note_busy();
+    pthread_mutex_unlock(&lending);
+  }
   atexit(finish); // now, so that it comes before CUPTI's own end
 }
 
