@@ -47,6 +47,7 @@
     END AS limited_by, iif(ended > began, coalesce(iif(broken AND series = '', NULL, counted), drawn), NULL) AS joules
   FROM (
     -- A run that is idle between two bursts of work is waiting for its host.
-    SELECT *, iif(series = '', 0, min(stretch - working, idle)) AS pauses
+    -- Samples of a run's first instant each count for the same millisecond, so the work may exceed its stretch.
+    SELECT *, iif(series = '', 0, min(max(stretch - working, 0), idle)) AS pauses
     FROM used LEFT JOIN achieved USING (part, gpu_uuid) LEFT JOIN cards USING (part, gpu_uuid))
 )
