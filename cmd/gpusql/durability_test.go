@@ -90,15 +90,19 @@ func TestRecordersAndAReaderShareAFile(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "shared.db")
 	counted := start(t, command(t, nil, "--demo", "snapshot", file, "--every", "50ms", "--count", "10"))
-	endless := start(t, command(t, nil, "--demo", "snapshot", file, "--every", "50ms"))
+	endless := command(t, nil, "--demo", "snapshot", file, "--every", "50ms")
+	var said strings.Builder
+	endless.Stderr = &said
+	start(t, endless)
 	testenv.Eventually(t, "a snapshot", func() bool { return try(command(t, nil, "--from", file, "SELECT 1")).code == 0 })
 	testenv.Eventually(t, "both to record", func() bool {
 		return gpusql(t, nil, "--from", file, "SELECT count(*) FROM attributes") == "1184" &&
 			gpusql(t, nil, "--db", file, "SELECT count(*) > 12 FROM snapshots") == "1"
 	})
+	a := exitCode(counted) // first, since Ctrl-C waits only briefly for its lock
 	testenv.Must(t, endless.Process.Signal(os.Interrupt))
-	if a, b := exitCode(counted), exitCode(endless); a != 0 || b != 0 || checkWhole(t, file) < 13 {
-		t.Errorf("exit codes %d and %d", a, b)
+	if b := exitCode(endless); a != 0 || b != 0 || checkWhole(t, file) < 13 {
+		t.Errorf("exit codes %d and %d: %s", a, b, &said)
 	}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gpusql/gpusql/cmd/internal/machine"
+	"github.com/gpusql/gpusql/internal/snapshot"
 	"github.com/gpusql/gpusql/internal/testenv"
 )
 
@@ -84,6 +86,23 @@ func TestWhatALockKeepsOutOfAFileIsNotLost(t *testing.T) {
 	gpusql(t, nil, append([]string{"merge", file}, spares...)...)
 	if got := gpusql(t, nil, "--db", file, "SELECT count(run) > 0, count(*) > 20 FROM snapshots"); got != "1|1" {
 		t.Error(got)
+	}
+}
+
+func TestAnInterruptedRecorderWaitsOutABriefLock(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "series.db")
+	gpusql(t, nil, "--demo", "snapshot", file)
+	resume := pauseReader(t, file)
+	// The reader lets go at the last moment, which is that of the warning.
+	recorder := machine.Recorder{Path: file, Mode: machine.Public, Warn: func(string, ...any) { resume() }}
+	ctx, interrupt := context.WithCancel(t.Context())
+	testenv.Must(t, recorder.Open(ctx))
+	testenv.Must(t, recorder.Add(&snapshot.Snapshot{UUID: "late", Host: "a", TakenAt: historyTime(0)}))
+	interrupt()
+	added, err := recorder.Close(ctx)
+	if got := gpusql(t, nil, "--db", file, "SELECT count(*) FROM snapshots"); added != 1 || err != nil || got != "2" {
+		t.Errorf("%d added, and the file has %s: %v", added, got, err)
 	}
 }
 

@@ -15,8 +15,12 @@ import (
 	"github.com/gpusql/gpusql/internal/snapshot"
 )
 
-// mostBacklog is the memory that snapshots may take while they wait for their file.
-const mostBacklog = 64 << 20
+const (
+	// mostBacklog is the memory that snapshots may take while they wait for their file.
+	mostBacklog = 64 << 20
+	// briefLock is as long as another recorder's write may take. Not even Ctrl-C gives up on a lock sooner.
+	briefLock = 2 * time.Second
+)
 
 // Recorder adds snapshots to a file in the background, so that a locked or slow file delays no
 // reading. What cannot wait for a lock any longer goes into a spare file beside it.
@@ -63,8 +67,8 @@ func (r *Recorder) drain(ctx context.Context, file *Output) error {
 	for closed := false; !closed; {
 		<-r.wake
 		began, told := time.Now(), false
-		err := Patiently(ctx, func() error {
-			if !told && time.Since(began) > 2*time.Second {
+		err := Patiently(context.WithoutCancel(ctx), func() error {
+			if !told && time.Since(began) > briefLock {
 				told = true
 				r.Warn("gpusql: %s: %v; snapshots wait in memory", r.Path, ErrLocked)
 			}
@@ -73,10 +77,14 @@ func (r *Recorder) drain(ctx context.Context, file *Output) error {
 			closed = r.closed
 			r.mu.Unlock()
 			err := r.flush(file, &r.added)
-			if locked(err) && full {
+			switch {
+			case locked(err) && told && ctx.Err() != nil:
+				return ctx.Err()
+			case locked(err) && full:
 				return r.spare()
+			default:
+				return err
 			}
-			return err
 		})
 		if errors.Is(err, context.Canceled) {
 			return r.spare()
@@ -144,7 +152,7 @@ func (r *Recorder) Add(s *snapshot.Snapshot) error {
 	return r.err
 }
 
-// Close waits for a locked file: for LockPatience, or only briefly once ctx has ended.
+// Close waits for a locked file: for LockPatience, or once ctx has ended only until the lock has lasted briefLock.
 // It returns how many snapshots were added in all, and an error if any are not in the file.
 func (r *Recorder) Close(ctx context.Context) (added int, err error) {
 	r.mu.Lock()
@@ -152,7 +160,7 @@ func (r *Recorder) Close(ctx context.Context) (added int, err error) {
 	r.mu.Unlock()
 	r.nudge()
 	defer time.AfterFunc(LockPatience, r.giveUp).Stop()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(2*lockTry, r.giveUp) })()
+	defer context.AfterFunc(ctx, r.giveUp)()
 	<-r.done
 	switch {
 	case r.err != nil:
