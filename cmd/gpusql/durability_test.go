@@ -99,9 +99,8 @@ func TestRecordersAndAReaderShareAFile(t *testing.T) {
 		return gpusql(t, nil, "--from", file, "SELECT count(*) FROM attributes") == "1184" &&
 			gpusql(t, nil, "--db", file, "SELECT count(*) > 12 FROM snapshots") == "1"
 	})
-	a := exitCode(counted) // first, since Ctrl-C waits only briefly for its lock
 	testenv.Must(t, endless.Process.Signal(os.Interrupt))
-	if b := exitCode(endless); a != 0 || b != 0 || checkWhole(t, file) < 13 {
+	if a, b := exitCode(counted), exitCode(endless); a != 0 || b != 0 || checkWhole(t, file) < 13 {
 		t.Errorf("exit codes %d and %d: %s", a, b, &said)
 	}
 }
