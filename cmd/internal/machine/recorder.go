@@ -166,7 +166,8 @@ func (r *Recorder) Close(ctx context.Context) (added int, err error) {
 	case r.err != nil:
 		return r.added, fmt.Errorf("%w; the snapshots after the first %d were lost", r.err, r.added+r.spared)
 	case r.spared > 0:
-		return r.added, fmt.Errorf("%s was locked, so %d snapshots are in another file. To add them, run: gpusql merge %s",
+		return r.added, fmt.Errorf(
+			"%s was locked, so another file has %d of the snapshots. To join the two, run: gpusql merge %s",
 			r.Path, r.spared, shellquote.Join(r.Path, r.sparePath()))
 	default:
 		return r.added, nil
