@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import sys
 import time
@@ -42,15 +43,28 @@ def profiler() -> torch.profiler.profile:
     return torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA])
 
 
+def profile(work: Step) -> dict[str, tuple[int, float]]:
+    with profiler() as p:
+        work()
+    on_gpu = [e for e in p.key_averages() if e.device_type.name == "CUDA" and not e.key.startswith("Mem")]
+    return {e.key: (e.count, e.device_time_total) for e in on_gpu}
+
+
 def main(job: str, load: str, count: int) -> None:
     make = {"layer": layer, "tiny": tiny, "graph": graph}[load]
     if job == "plain":
         repeat(make(), count)
     elif job == "profiled":  # prints each kernel's calls and microseconds
-        with profiler() as p:
-            repeat(make(), count)
-        on_gpu = [e for e in p.key_averages() if e.device_type.name == "CUDA" and not e.key.startswith("Mem")]
-        print(json.dumps({e.key: [e.count, e.device_time_total] for e in on_gpu}))
+        print(json.dumps(profile(lambda: repeat(make(), count))))
+    elif job == "outlasting":  # prints the KiB that it grows by after the tracer's window, and a profile's calls
+        step, until = make(), int(os.environ["GPUSQL_TRACE"].split()[-1]) / 1000
+        while time.time() < until + 0.5:
+            repeat(step, 1)
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        repeat(step, count)
+        grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+        time.sleep(0.5)
+        print(grown, sum(calls for calls, _ in profile(lambda: repeat(step, 3)).values()))
     elif job in ("timed", "timed-profiled"):  # prints the seconds of a step
         step = make()
         repeat(step, count)

@@ -1,6 +1,8 @@
 // Adds 1 in many launches, by a graph if its argument is "graph", for half a second. It fails if any is lost.
+// It prints how many there were, and then the least and the most of them that can have been in the tracer's window.
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 __global__ void count_up(long long *sum) { ++*sum; }
@@ -22,12 +24,19 @@ int main(int argc, char **argv) {
     cudaStreamEndCapture(stream, &graph);
     cudaGraphInstantiate(&replay, graph, 0);
   }
-  using clock = std::chrono::steady_clock;
-  for (auto end = clock::now() + std::chrono::milliseconds(500); clock::now() < end; launched += 100) {
+  using namespace std::chrono;
+  auto now = [] { return duration_cast<milliseconds>(system_clock::now().time_since_epoch()).count(); };
+  const long long slack = 5; // between the GPU's clock and the host's
+  long long from = 0, until = 0, least = 0, most = 0;
+  if (const char *window = getenv("GPUSQL_TRACE")) sscanf(window, "%*s %lld %lld", &from, &until);
+  if (!until) until = now() + 60000;
+  for (auto began = now(), end = began + 500; began < end; began = now(), launched += 100) {
     replay ? (void)cudaGraphLaunch(replay, stream) : launch();
     cudaStreamSynchronize(stream);
+    if (began > from + slack && now() < until - slack) least += 100;
+    if (now() >= from - slack && began <= until + slack) most += 100;
   }
   cudaMemcpy(&counted, sum, sizeof *sum, cudaMemcpyDeviceToHost);
-  printf("%lld\n", launched);
+  printf("%lld %lld %lld\n", launched, least, most);
   return counted != launched || cudaGetLastError();
 }

@@ -26,7 +26,7 @@ static void hand_over(void) {
 void fake_record(const void *record, size_t bytes) {
   size_t most;
   pthread_mutex_lock(&lock);
-  if (enabled[*(const uint32_t *)record]) {
+  if (enabled[*(const uint32_t *)record] || is("lingering")) {
     if (used + RECORD_BYTES > size) hand_over(), request(&buffer, &size, &most);
     if (!buffer || is("dropping")) {
       dropped++;
@@ -45,6 +45,8 @@ int fake_enabled(void) { return __atomic_load_n(&enabled[KIND_CONCURRENT_KERNEL]
   work;                        \
   pthread_mutex_unlock(&lock); \
   return 0
+
+int fake_holds_buffer(void) { return __atomic_load_n(&buffer, __ATOMIC_SEQ_CST) != NULL; }
 
 int cuptiGetVersion(uint32_t *version) { LOCKED(*version = is("new") ? 140000 : 130001); }
 int cuptiGetResultString(int result, const char **text) { LOCKED(*text = result ? "CUPTI_ERROR_NOT_COMPATIBLE" : ""); }

@@ -60,6 +60,7 @@ int main(int argc, char **argv) {
     }
     if (!strcmp(*step, "paused") && enabled()) return 9;
     while (!strcmp(*step, "ended") && enabled()) usleep(1000);
+    while (!strcmp(*step, "recalled") && ((int (*)(void))dlsym(cupti, "fake_holds_buffer"))()) usleep(1000);
     if (!strcmp(*step, "rest")) usleep(700000);
     if (!strcmp(*step, "kill")) raise(SIGKILL);
     if (!strcmp(*step, "profile"))

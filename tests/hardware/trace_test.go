@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,6 +18,8 @@ import (
 
 	"github.com/gpusql/gpusql/internal/testenv"
 )
+
+const lateStart = "the start of the window may be missing"
 
 func needTracer(t *testing.T) {
 	needIdleGPU(t)
@@ -80,7 +84,7 @@ func TestATraceHasEveryLaunchOfEveryProcess(t *testing.T) {
 		out := strings.Fields(run("exec", "--trace", "--record", dir+"/t.db", "--", "sh", "-c", `"$0" & "$0" graph; wait`, dir+"/counting"))
 		got := gpusql(t, "--db", dir+"/t.db", "SELECT count(*) AS n, count(DISTINCT pid) AS pids FROM gpu_kernels WHERE name = 'count_up(long long*)' "+
 			"AND gpu_uuid IN (SELECT gpu_uuid FROM gpus)")[0]
-		if t.Log(user, out, got); len(out) != 2 || number(t, got["n"]) != number(t, out[0])+number(t, out[1]) || got["pids"] != "2" {
+		if t.Log(user, out, got); len(out) != 6 || number(t, got["n"]) != number(t, out[0])+number(t, out[3]) || got["pids"] != "2" {
 			t.Fail()
 		}
 	}
@@ -109,27 +113,75 @@ func TestAKilledJobLosesOnlyItsLastSecond(t *testing.T) {
 	}
 }
 
-func TestWindowsAtRandomMomentsHarmNoJob(t *testing.T) {
+func TestWindowsAtRandomMomentsAreWholeAndHarmNoJob(t *testing.T) {
 	needTracer(t)
 	job, random := countingJob(t), rand.New(rand.NewPCG(1, 2))
+	total := regexp.MustCompile(`(\d+) × \S+ +count_up`)
 	var all errgroup.Group
 	all.SetLimit(4)
-	var seen atomic.Int32
+	var seen, doubted atomic.Int32
 	for i := range 100 {
 		c := exec.Command(testenv.Program(t, "gpusql"), "exec", fmt.Sprintf("--trace-after=%dms", random.IntN(1400)),
 			fmt.Sprintf("--trace-for=%dms", 1+random.IntN(1000)), "--", job, []string{"plain", "graph"}[i%2])
 		all.Go(func() error {
-			out, err := c.CombinedOutput()
-			if err != nil || strings.Contains(string(out), "failed") {
-				t.Errorf("%v: %v: %s", c.Args, err, out)
-			} else if strings.Contains(string(out), "count_up") {
+			var summary strings.Builder
+			c.Stderr = &summary
+			out, err := c.Output()
+			said := summary.String()
+			var launched, least, most, calls int
+			_, unread := fmt.Sscan(string(out), &launched, &least, &most)
+			if found := total.FindStringSubmatch(said); found != nil {
+				calls, _ = strconv.Atoi(found[1])
 				seen.Add(1)
+			}
+			// The tracer cannot resume while the job is starting CUDA, and says so if the window opens just then.
+			if strings.Contains(said, lateStart) {
+				least = 0
+				doubted.Add(1)
+			}
+			if i%2 == 1 && most > 0 {
+				most += 5000 // a graph goes on to fill the tracer's last buffer
+			}
+			if err != nil || unread != nil || calls < least || calls > most ||
+				strings.Contains(said, "failed") || strings.Contains(said, "last moments") || strings.Contains(said, "dropped") {
+				t.Errorf("%v: %v: %s%s", c.Args, err, out, said)
 			}
 			return nil
 		})
 	}
 	_ = all.Wait()
-	if t.Logf("%d windows had kernels", seen.Load()); seen.Load() < 30 {
+	t.Logf("%d windows had kernels, and the start of %d was in doubt", seen.Load(), doubted.Load())
+	if seen.Load() < 30 || doubted.Load() > 10 {
+		t.Fail()
+	}
+}
+
+func TestAProcessThatIsStoppedAsItsWindowOpensIsAGap(t *testing.T) {
+	needTracer(t)
+	const job = `import ctypes, subprocess, sys
+assert ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+subprocess.run(f"kill -{sys.argv[1]} $PPID; sleep 4; kill -CONT $PPID", shell=True)`
+	for signal, isGap := range map[string]bool{"STOP": true, "CONT": false} {
+		out, err := exec.Command(testenv.Program(t, "gpusql"), "exec", "--trace-after=4s", "--",
+			testenv.Need(t, "python3"), "-c", job, signal).CombinedOutput()
+		if err != nil || strings.Contains(string(out), lateStart) != isGap {
+			t.Errorf("after SIG%s: %v: %s", signal, err, out)
+		}
+	}
+}
+
+func TestAGraphThatOutlastsItsWindowLeaksNothingAndCanBeProfiled(t *testing.T) {
+	needTracer(t)
+	c := exec.Command(testenv.Program(t, "gpusql"),
+		append([]string{"exec", "--trace-for=10s", "--"}, torchJob(t, "outlasting", "graph", "4000")...)...)
+	var summary strings.Builder
+	c.Stderr = &summary
+	out, err := c.Output()
+	var grownKiB, calls int
+	_, unread := fmt.Sscan(string(out), &grownKiB, &calls)
+	t.Logf("%v: it grew by %d KiB, and its profiler saw %d of 3000 launches: %s", err, grownKiB, calls, &summary)
+	if said := summary.String(); err != nil || unread != nil || grownKiB > 40<<10 || calls != 3000 ||
+		!strings.Contains(said, "elementwise_kernel") || strings.Contains(said, "not all") {
 		t.Fail()
 	}
 }

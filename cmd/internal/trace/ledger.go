@@ -121,7 +121,8 @@ func (l *ledger) take(p *process, packet []byte) {
 			p.busy = false
 			l.noteGap("tracing failed or stopped early in a process: %.500s", e.text)
 		case overdueEntry:
-			l.noteGap("the start of the window is missing for process %d, which was stopped or held up just then", p.pid)
+			l.noteGap("the start of the window may be missing for process %d, which was stopped, held up or starting CUDA",
+				p.pid)
 		case busyEntry:
 			p.busy, p.opens = true, time.Unix(0, int64(e.start))
 		case settledEntry:

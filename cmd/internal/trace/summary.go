@@ -36,7 +36,7 @@ func (s Summary) Lines() []string {
 	}
 	switch {
 	case s.Records+s.Dropped == 0 && lines == nil:
-		return []string{"no kernel, copy or memset ran while the job was traced"}
+		return []string{"no kernel, copy or memset was launched while the job was traced"}
 	case s.Records+s.Dropped == 0:
 		return lines
 	}

@@ -21,6 +21,7 @@ enum {
   // CUPTI keeps a buffer for as long as any record in it is unfinished, so its size follows the rate of records.
   SMALLEST_BUFFER = 4 << 10,
   LARGEST_BUFFER = 1 << 20,
+  WASTE_BUFFER = 6 << 10, // known by its size, since all others have a power of two
   MOST_LENT = 256 << 20,
 };
 
@@ -33,11 +34,15 @@ static long long from_ms, until_ms; // since 1970; 0 leaves that end open
 
 // control is held over each of our calls to CUPTI, so that the process does not end in the middle of one.
 static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
-static enum { OVER, PAUSED, TRACING, DRAINING } state;
+static enum { OVER, PAUSED, TRACING, DRAINING, DRAINED } state;
 
 static pthread_mutex_t lending = PTHREAD_MUTEX_INITIALIZER;
 static size_t lent, returned, buffer_size = 4 * SMALLEST_BUFFER;
 static int busy; // as the reader was last told
+// A graph that was made while CUPTI was enabled gives records even once it is disabled. CUPTI takes their room at the
+// launch, so the buffers that it gets after the window are waste. If it gets none, it leaks memory for each record.
+// To go by the records' times instead would lose the kernels that wait in a long queue.
+static atomic_int closed, waste_lent;
 
 static long long now_ms(void) {
   struct timespec t;
@@ -80,10 +85,16 @@ static void note_busy(void) {
 }
 
 static void lend(uint8_t **buffer, size_t *size, size_t *most_records) {
+  *most_records = 0;
+  if (closed) {
+    *buffer = malloc(WASTE_BUFFER);
+    *size = *buffer ? WASTE_BUFFER : 0;
+    waste_lent += *buffer != NULL;
+    return;
+  }
   pthread_mutex_lock(&lending);
   *buffer = lent < MOST_LENT ? malloc(buffer_size) : NULL; // without one, CUPTI drops records and counts them
   *size = *buffer ? buffer_size : 0;
-  *most_records = 0;
   lent += *size;
   note_busy();
   pthread_mutex_unlock(&lending);
@@ -119,6 +130,11 @@ static void add_record(const void *record) {
 static void take_back(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t used) {
   (void)context, (void)stream;
   if (getpid() != owner) return;
+  if (size == WASTE_BUFFER) {
+    free(buffer);
+    waste_lent--;
+    return;
+  }
   begin_packet();
   if (used && !early())
     for (void *record = NULL; !cupti.ActivityGetNextRecord(buffer, used, &record);) add_record(record);
@@ -156,14 +172,24 @@ static int describe_devices(void) {
 
 static void never_called(void) {}
 
-// yielded reports whether the job's own profiler has CUPTI, which serves one client. We never keep the subscription
-// that such a profiler begins with, so it works as it would without us.
-static int yielded(void) {
+// is_taken reports whether the job's own profiler has CUPTI, which serves one client. We never keep the subscription
+// that such a profiler begins with, so it can start as it would without us.
+static int is_taken(void) {
   void *subscription;
   int result = cupti.Subscribe(&subscription, never_called, NULL);
   if (!result) cupti.Unsubscribe(subscription);
-  if (result == ERROR_OTHER_CLIENT) give_up("a profiler of the job's own has taken CUPTI");
   return result == ERROR_OTHER_CLIENT;
+}
+
+static int yielded(void) {
+  int taken = is_taken();
+  if (taken) give_up("a profiler of the job's own has taken CUPTI");
+  return taken;
+}
+
+// A buffer of ours that stayed with CUPTI would take the first records of a profiler that the job starts later.
+static void recall_waste(void) {
+  if (waste_lent && (is_taken() || cupti.ActivityFlushAll(0))) state = OVER;
 }
 
 static void collect(uint32_t how) {
@@ -180,7 +206,7 @@ static void collect(uint32_t how) {
     send_at_once((entry){.kind = SETTLED});
     busy = 0;
   }
-  if (state == DRAINING && !busy) state = OVER;
+  if (state == DRAINING && !busy) state = DRAINED;
   pthread_mutex_unlock(&lending);
 }
 
@@ -193,7 +219,7 @@ static void finish(void) {
   struct timespec patience = {.tv_sec = time(NULL) + 5};
   if (getpid() != owner || pthread_mutex_timedlock(&control, &patience)) return;
   if (state == PAUSED) tell_if_overdue();
-  if (state != OVER) {
+  if (state != OVER && state != DRAINED) {
     describe_devices(); // on a busy machine, a short job can end before our thread has had a turn
     collect(FLUSH_FORCED);
   }
@@ -237,8 +263,12 @@ static void *follow(void *unused) {
       enable();
       tell_if_overdue();
     }
-    if (ready && state == TRACING && late() && !yielded()) disable(DRAINING);
-    if (ready && state >= TRACING) collect(0);
+    if (ready && state == TRACING && late() && !yielded()) {
+      closed = 1;
+      disable(DRAINING);
+    }
+    if (ready && (state == TRACING || state == DRAINING)) collect(0);
+    if (state == DRAINED) recall_waste();
     long long due = state == PAUSED ? from_ms - LEAD_MS : state == TRACING ? until_ms : 0, pause = ready ? TICK_MS : 10;
     if (ready && due && due - now_ms() < pause) pause = due - now_ms();
     going = state != OVER;
