@@ -112,6 +112,29 @@ func TestCyclesAreUsedOnlyWhereTheyAreSure(t *testing.T) {
 	}
 }
 
+func TestRatesGoByTheStepsThatWereCountedAndNotByTheirStamps(t *testing.T) {
+	const cycles, right = " 23760000000 21384000000 ", "59.018|3251.75|1048.576"
+	cases := [][2]string{
+		{right, "100000000" + cycles + "100000000"},
+		{right, "95000000" + cycles + "100000000"}, // which takes the memory's share past 100
+		{right, "105000000" + cycles + "100000000"},
+		{right, "95000000" + cycles + "99772000"}, // as a real H100's link counts
+		// A slower link's clock, or another model's, is no measure of time.
+		{right, "100000000" + cycles + "50000000\nnvmlDeviceGetCurrPcieLinkGeneration @ = 4"},
+		{right, "100000000" + cycles + "50000000\nnvmlDeviceGetCudaComputeCapability @ = 10 0"},
+	}
+	rules, want := []string{
+		fmt.Sprint("nvmlDeviceGetCount_v2 = ", len(cases)), "nvmlDeviceGetClockInfo * 1 = 1980",
+	}, []string{}
+	for gpu, c := range cases {
+		rules = append(append(rules, counters(gpu, "2=90 5=60 10=97 21=1000")...),
+			strings.ReplaceAll("nvmlGpmSampleGet @ = "+c[1], "@", fmt.Sprint(gpu)))
+		want = append(want, c[0])
+	}
+	testenv.Play(t, "h100", rules...)
+	expect(t, "gpu_activity", "tensor_peak_percent memory_gb_s pcie_rx_mb_s", want...)
+}
+
 // Each of the loads that a real H100 ran is played by a GPU that tells only what one without counters would.
 func TestLimitsWithoutCounters(t *testing.T) {
 	loads := readCSV(t, "testdata/counterless-h100.csv")

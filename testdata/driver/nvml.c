@@ -360,11 +360,10 @@ EXPORT nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t d, int count, nvmlFiel
 }
 
 // A sample of the performance counters is its GPU, and the step in which it was taken.
-// Its counts of cycles stand where driver 580 has them.
+// Its stamp and its counts of cycles stand where driver 580 has them.
 struct nvmlGpmSample_st {
   const char *gpu;
-  long long step;
-  unsigned long long before[19], nanoseconds, elapsed, between, active;
+  unsigned long long nanoseconds, step, counted, before[18], elapsed, between, active, after[125], link_cycles;
 };
 
 EXPORT nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t d, nvmlGpmSupport_t *out) {
@@ -384,24 +383,37 @@ EXPORT nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) {
   return NVML_SUCCESS;
 }
 
-// The answer, if there is one, is what a step adds to the counts: "NANOSECONDS ELAPSED ACTIVE".
+// The answer, if there is one, is what a step adds to the counts: "NANOSECONDS ELAPSED ACTIVE LINK_CYCLES".
+// With the last, a step really lasts a tenth of a second, whatever its stamp says.
 EXPORT nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t d, nvmlGpmSample_t sample) {
   ASK;
   unsigned long long now = step();
   *sample.handle = (struct nvmlGpmSample_st){
-      .gpu = NAME(d), .step = now, .nanoseconds = now * a.n[0], .elapsed = now * a.n[1], .active = now * a.n[2]};
+      .gpu = NAME(d),
+      .step = now,
+      .nanoseconds = now * a.n[0],
+      .elapsed = now * a.n[1],
+      .active = now * a.n[2],
+      .link_cycles = now * (a.n[3] ? a.n[3] : a.n[0]),
+      .counted = a.n[3] ? now * 100000000 : 0,
+  };
   return NVML_SUCCESS;
 }
 
 // As with the real driver, two samples within one step give 0, or NaN for the memory, with success.
 EXPORT nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *out) {
   VERSION(NVML_GPM_METRICS_GET_VERSION);
+  const struct nvmlGpmSample_st *first = out->sample1.handle, *last = out->sample2.handle;
   for (nvmlGpmMetric_t *m = out->metrics; m < out->metrics + out->numMetrics; m++) {
-    answer a = call(NVML_ERROR_NOT_SUPPORTED, "%s %s %u", __func__, out->sample2.handle->gpu, m->metricId);
+    answer a = call(NVML_ERROR_NOT_SUPPORTED, "%s %s %u", __func__, last->gpu, m->metricId);
     m->nvmlReturn = a.code;
     m->value = atof(a.text);
-    if (out->sample1.handle->step == out->sample2.handle->step)
-      m->value = m->metricId == NVML_GPM_METRIC_DRAM_BW_UTIL ? NAN : 0;
+    int is_memory = m->metricId == NVML_GPM_METRIC_DRAM_BW_UTIL;
+    if (last->counted && (is_memory || m->metricId >= NVML_GPM_METRIC_PCIE_TX_PER_SEC)) {
+      m->value *= (double)(last->counted - first->counted) / (double)(last->nanoseconds - first->nanoseconds);
+      if (is_memory && m->value > 100) m->value = 100;
+    }
+    if (first->step == last->step) m->value = is_memory ? NAN : 0;
   }
   return NVML_SUCCESS;
 }

@@ -97,7 +97,7 @@ func (m *Meter) sample(g *GPU) {
 
 func (m *Meter) mark(g *GPU) (point mark) {
 	m.sample(g)
-	point.counters, point.countersErr = g.wholeSample()
+	point.counters, point.countersErr = g.sample()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	point.at, point.levels = time.Now(), m.levels

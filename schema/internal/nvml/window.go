@@ -72,24 +72,10 @@ func (g *GPU) hasCounters() error {
 // sample is the counters at one moment, in the driver's memory.
 type sample struct{ handle gonvml.GpmSample }
 
-// wholeSample returns a sample that no step of the driver's has fallen into. One that
-// has can hold a step more of the memory's bytes than of the time that they took.
-func (g *GPU) wholeSample() (*sample, error) {
+func (g *GPU) sample() (*sample, error) {
 	if err := g.hasCounters(); err != nil {
 		return nil, err
 	}
-	first, err := g.sample()
-	if err != nil {
-		return nil, err
-	}
-	second, err := g.sample()
-	if err != nil || between(g, mark{counters: first}, mark{counters: second}).stale() {
-		return second, err
-	}
-	return g.sample() // the next step is far off
-}
-
-func (g *GPU) sample() (*sample, error) {
 	g = g.afresh(g.watch)
 	l := g.library
 	s, err := ask(g, question{symbol: "nvmlGpmSampleAlloc"}, func(gonvml.Device) (*sample, gonvml.Return) {
@@ -122,6 +108,7 @@ type Window struct {
 
 func failedWindow(g *GPU, err error) Window { return Window{gpu: g, err: err} }
 
+// between may write in the last sample, so nothing else may have that yet.
 func between(g *GPU, first, last mark) Window {
 	w := Window{gpu: g, length: last.at.Sub(first.at), countersErr: cmp.Or(last.countersErr, first.countersErr)}
 	for which, end := range last.levels {
@@ -130,6 +117,9 @@ func between(g *GPU, first, last mark) Window {
 	if w.countersErr != nil {
 		return w
 	}
+	w.cycles = last.counters.cycleCounts(g).since(first.counters.cycleCounts(g))
+	shift := w.cycles.stampError(g)
+	w.cycles.nanoseconds -= uint64(shift)
 	read := func(gonvml.Device) (map[Counter]gonvml.GpmMetric, gonvml.Return) {
 		get := &gonvml.GpmMetricsGetType{
 			NumMetrics: uint32(len(allCounters)), Sample1: first.counters.handle, Sample2: last.counters.handle,
@@ -137,7 +127,9 @@ func between(g *GPU, first, last mark) Window {
 		for i, id := range allCounters {
 			get.Metrics[i].MetricId = uint32(id)
 		}
+		last.counters.moveStamp(-shift)
 		code := g.library.api.GpmMetricsGet(get)
+		last.counters.moveStamp(shift)
 		runtime.KeepAlive(first.counters)
 		runtime.KeepAlive(last.counters)
 		counters := map[Counter]gonvml.GpmMetric{}
@@ -147,7 +139,6 @@ func between(g *GPU, first, last mark) Window {
 		return counters, code
 	}
 	w.counters, w.countersErr = ask(g.afresh(g.watch), question{symbol: metricsGet}, read)
-	w.cycles = last.counters.cycleCounts(g).since(first.counters.cycleCounts(g))
 	return w
 }
 
