@@ -125,10 +125,10 @@ func (s *Shell) fileGaps(
 	if read[snapshot.KernelTimes.Name] == nil || heeds {
 		return gaps, nil
 	}
-	var run, host table.Value
+	var choice Params
 	if s.builtIn { // which heeds these parameters
-		run, host = s.params["run"], s.params["host"]
+		choice = Params{"run": s.params["run"], "host": s.params["host"]}
 	}
-	found, err := db.TraceGaps(ctx, run, host)
+	found, err := s.traceGaps(ctx, db, choice)
 	return append(gaps, found...), err
 }

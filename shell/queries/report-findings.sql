@@ -2,6 +2,7 @@
 -- SQLite lets a statement name 1,000 tables, and counts all those behind figures or samples at each mention of them.
 -- include period
 -- include figures
+-- include traces
 , stuck AS (
   SELECT id, part, gpu_uuid, t, at, w FROM samples CROSS JOIN gpu_activity ON snapshot_id = id WHERE
 -- include stuck
@@ -116,7 +117,8 @@ troubles AS (
   FROM (SELECT part, host, min(host) OVER (PARTITION BY series, gpu_uuid) AS other FROM used)
   WHERE other <> host GROUP BY part
   UNION ALL
-  SELECT part, 3, NULL, 'unused', NULL, 'The run was not seen on any GPU.' FROM parts WHERE uuids = ''
+  SELECT part, 3, NULL, 'unused', strftime('%Y-%m-%dT%H:%M:%fZ', began, 'unixepoch'), 'The run was not seen on any GPU.'
+  FROM parts WHERE uuids = ''
   UNION ALL
   SELECT part, iif(limited_by = 'small_kernels', 4.5, 4), group_concat(gpu), 'limit', NULL, CASE limited_by
     WHEN 'host' THEN format('The GPU waits for the CPU or for data. Kernels ran for only %.0f%% of the time in which it had '
@@ -163,19 +165,13 @@ SELECT nullif(series, '') AS run, host, gpu, finding, at, message FROM (
   ORDER BY 1, 2, 3, 4, 5 LIMIT -1)
 UNION ALL
 SELECT DISTINCT series, host, NULL, 'unread', NULL, 'The trace is not whole: ' || (value ->> 'reason') || '.'
-FROM named CROSS JOIN snapshot_tables ON snapshot_id = named.id AND table_name = 'gpu_kernel_times', json_each(gaps)
-WHERE :run IS NULL OR CAST(:run AS TEXT) IN (series, series || ' #1', run)
+FROM traces, json_each(gaps)
 UNION ALL
-SELECT series, host, NULL, 'unread', NULL, 'The trace has no end yet, so it is not whole.'
-FROM named CROSS JOIN snapshot_tables ON snapshot_id = id WHERE series <> '' AND (:run IS NULL OR CAST(:run AS TEXT) IN (series, series || ' #1', run))
-GROUP BY series, host HAVING max(table_name = 'gpu_kernel_times') AND NOT max(table_name = 'gpu_traces')
-UNION ALL
-SELECT series, host, NULL, 'unread', NULL, format('The trace is not whole: %d of its %d records are not in this file.',
-  sum(records) - sum(kept), sum(records))
-FROM (SELECT series, host, records, (SELECT count(*) FROM gpu_kernel_times WHERE snapshot_id = id) AS kept
-  FROM named LEFT JOIN gpu_traces ON snapshot_id = id
-  WHERE series <> '' AND (:run IS NULL OR CAST(:run AS TEXT) IN (series, series || ' #1', run)))
-GROUP BY series, host HAVING sum(records) > sum(kept)
+SELECT series, host, NULL, 'unread', NULL, CASE
+  WHEN records NOT NULL THEN format('The trace is not whole: %d of its %d records are not in this file.', records - kept, records)
+  WHEN silent THEN 'The trace is not whole: it has no end, as when the disk was full, the recorder was killed or the machine went down.'
+  ELSE 'The trace has no end yet, so it is not whole.' END
+FROM traces WHERE records IS NULL OR records > kept
 UNION ALL
 SELECT DISTINCT series, host, NULL, 'window', NULL, format('The trace is of a window, from %s into the run%s.',
   gpusql_format_duration(after_ns / 1e9), iif(for_ns, ' and for up to ' || gpusql_format_duration(for_ns / 1e9), ' to its end'))

@@ -35,7 +35,7 @@ type Run struct {
 	histories map[place]*history
 }
 
-// Report is the runs in the order in which they began.
+// Report is the runs in the order in which they were chosen, or else in which they began.
 type Report []*Run
 
 // file is a snapshot file and what is wanted of it.
@@ -68,6 +68,12 @@ func Read(ctx context.Context, path string, choice Choice, charted bool) (Report
 	for _, row := range findings {
 		run := r.run(row)
 		run.Findings = append(run.Findings, row)
+		if run.Began.IsZero() { // it has no GPU to tell the time by
+			run.Began, _ = time.Parse(time.RFC3339, row["at"].String())
+		}
+	}
+	if choice.Runs == nil {
+		slices.SortStableFunc(r, func(a, b *Run) int { return a.Began.Compare(b.Began) })
 	}
 	for _, row := range kernels {
 		run := r.run(row)
