@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpusql/gpusql/cmd/internal/selftest/workload"
 	"github.com/gpusql/gpusql/cudasrc"
+	"github.com/gpusql/gpusql/internal/awake"
 )
 
 // ChildCommand is the hidden subcommand that calls [ServeAsChild].
@@ -112,32 +113,26 @@ func (c *child) ask(order workload.Order) answer {
 		return a
 	}
 	_ = c.orders.Encode(order) // if it has ended, exited tells
-	// The deadline is counted in ticks, so that time which we spend stopped, as after Ctrl-Z, is not held against it.
-	const ticks = 20
-	clock := time.NewTicker(c.deadline/ticks + 1)
-	defer clock.Stop()
-	for range ticks {
-		select {
-		case outcome := <-c.outcomes:
-			return understand(outcome, order.Step == workload.Start)
-		case <-clock.C:
-			continue
-		case <-c.ctx.Done():
-		case <-c.exited:
-		}
-		switch {
-		case c.ctx.Err() != nil:
-			a.reason = "the test was interrupted"
-		case killed(c.command.ProcessState):
-			a.reason = "the test's process was killed, perhaps for want of the host's memory"
-		default:
-			a.verdict, a.reason = Failed, fmt.Sprintf("the process that gave the GPU this work crashed (%v)",
-				c.command.ProcessState)
-		}
-		return a
+	patience, cancel := awake.WithTimeout(c.ctx, c.deadline, context.DeadlineExceeded)
+	defer cancel()
+	select {
+	case outcome := <-c.outcomes:
+		return understand(outcome, order.Step == workload.Start)
+	case <-patience.Done():
+	case <-c.exited:
 	}
-	c.stop()
-	a.verdict, a.reason = Failed, fmt.Sprintf("the work hung: it did not end within %v (--driver-timeout)", c.deadline)
+	switch {
+	case c.ctx.Err() != nil:
+		a.reason = "the test was interrupted"
+	case patience.Err() != nil:
+		c.stop()
+		a.verdict, a.reason = Failed, fmt.Sprintf("the work hung: it did not end within %v (--driver-timeout)", c.deadline)
+	case killed(c.command.ProcessState):
+		a.reason = "the test's process was killed, perhaps for want of the host's memory"
+	default:
+		a.verdict, a.reason = Failed, fmt.Sprintf("the process that gave the GPU this work crashed (%v)",
+			c.command.ProcessState)
+	}
 	return a
 }
 
