@@ -146,6 +146,9 @@ func (s *search) visit(p place, kind fs.FileMode) error {
 }
 
 func readFile(path string) (*Code, error) {
+	if strings.HasSuffix(path, ".whl") && !strings.HasSuffix(path, "-any.whl") { // which has no compiled code
+		return nil, errors.New("a wheel must be unpacked first")
+	}
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
