@@ -188,4 +188,8 @@ func TestTheRecipeForAModelWorksOnAGB10(t *testing.T) {
 	if got := gpusql(t, testenv.NewMachine(t, "gb10").Env(), "--host-root", host, recipe); got != "0|581054" {
 		t.Error(got)
 	}
+	card := testenv.NewMachine(t, "t4", "nvmlDeviceGetMemoryInfo* * = !3")
+	if got := gpusql(t, card.Env(), "--host-root", host, recipe); got != "0|" {
+		t.Errorf("a card that does not tell its memory has room for %s", got)
+	}
 }
