@@ -17,6 +17,7 @@ type gaps struct {
 	storing bool        // the statement under way writes
 	seen    bool        // by any statement since Count or Holds began
 	refused []table.Gap // those that were met while none was allowed
+	ofFile  bool        // some of them are a snapshot file's, which no choice of GPUs avoids
 	// told is set while work is repeated, and holds the warnings that need no repeating.
 	told map[string]bool
 	// noDevice says why the last statement found CUDA's tables empty.
@@ -24,10 +25,13 @@ type gaps struct {
 }
 
 // incomplete ends work whose gaps have been named already.
-type incomplete struct{ *table.IncompleteError }
+type incomplete struct {
+	*table.IncompleteError
+	ofFile bool
+}
 
 func (e incomplete) Error() string {
-	if !slices.ContainsFunc(e.Gaps, func(g table.Gap) bool { return g.Index != table.NoGPU }) {
+	if e.ofFile || !slices.ContainsFunc(e.Gaps, func(g table.Gap) bool { return g.Index != table.NoGPU }) {
 		return "the answer is incomplete: accept it with --allow-gaps"
 	}
 	return "the answer is incomplete: ask only about sound GPUs, or accept it with --allow-gaps"
@@ -37,11 +41,11 @@ func (e incomplete) Unwrap() error { return e.IncompleteError }
 
 // whole does work, and fails it if it has met a gap that was not allowed.
 func (s *Shell) whole(work func() error) error {
-	s.gaps.refused = nil
+	s.gaps.refused, s.gaps.ofFile = nil, false
 	if err := work(); err != nil || s.gaps.refused == nil {
 		return err
 	}
-	return incomplete{&table.IncompleteError{Gaps: s.gaps.refused}}
+	return incomplete{&table.IncompleteError{Gaps: s.gaps.refused}, s.gaps.ofFile}
 }
 
 // allowGaps is the SQL function.
@@ -87,7 +91,12 @@ type exchangeable struct {
 	shell *Shell
 }
 
-func (e *exchangeable) Read() table.Reading { return strictReading{e.Source.Read(), e} }
+func (e *exchangeable) Read() table.Reading {
+	if s := e.shell; s.created != nil && s.session == nil {
+		s.created.stoodIn = true
+	}
+	return strictReading{e.Source.Read(), e}
+}
 
 // strictReading is for gaps that no output would show.
 type strictReading struct {

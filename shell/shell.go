@@ -52,6 +52,7 @@ type Shell struct {
 	source    *exchangeable
 	fleet     snapshot.Fleet // if set, each statement runs once for each of its hosts
 	conn      *sqlite.Conn
+	created   *newFile // nil unless the database is one
 	params    Params
 	builtIn   bool   // a built-in query is running
 	spread    string // its column that holds a row of a matrix
@@ -104,6 +105,7 @@ func New(config Config) (s *Shell, err error) {
 }
 
 func (s *Shell) open(path string, readOnly bool) error {
+	created := s.newFileAt(path)
 	conn, err := sqlite.Open(path, readOnly)
 	if err != nil {
 		return err
@@ -118,19 +120,21 @@ func (s *Shell) open(path string, readOnly bool) error {
 	if s.conn != nil {
 		s.conn.Close()
 	}
-	s.conn = conn
-	return nil
+	err = s.created.check()
+	s.conn, s.created = conn, created
+	return err
 }
 
 // Close closes all files. It is an error that a transaction is still open, and is
-// rolled back, or that any host of a fleet was passed over.
+// rolled back, that any host of a fleet was passed over, or that this machine was read
+// in the place of a database that did not exist and that nothing was stored in.
 func (s *Shell) Close() error {
 	var lost error
 	if s.conn.InTransaction() {
 		lost = errors.New("the open transaction was rolled back: end it with COMMIT or ROLLBACK")
 	}
 	s.conn.Close()
-	return cmp.Or(s.out.restore(), s.unanswered, lost)
+	return cmp.Or(s.out.restore(), s.unanswered, lost, s.created.check())
 }
 
 var errQuit = errors.New("quit")
@@ -217,6 +221,11 @@ func (s *Shell) statement(ctx context.Context, sql string) error {
 	if err := s.bind(stmt); err != nil {
 		return err
 	}
+	if stmt.Selects {
+		if err := s.checkQualifiers(ctx, strings.TrimSuffix(sql, rest)); err != nil {
+			return err
+		}
+	}
 	if err := s.checkTimes(ctx, stmt, sql); err != nil {
 		return err
 	}
@@ -226,6 +235,7 @@ func (s *Shell) statement(ctx context.Context, sql string) error {
 		return err
 	}
 	s.conn.NoteGaps(recorded)
+	s.gaps.ofFile = s.gaps.ofFile || recorded != nil && !s.gaps.allowed
 	if s.fleet != nil {
 		err = s.onEachHost(ctx, stmt, sql)
 	} else {

@@ -106,23 +106,31 @@ func mayOpen(program []sqlite.Step, db sqlite.Database) bool {
 }
 
 // fileGaps is historyGaps for one file. SQLite does not tell which snapshots a statement seeks, so all count, unless
-// it reads only the newest or looks into their errors itself.
+// it reads only the newest or looks into their errors and gaps itself.
 func (s *Shell) fileGaps(
 	ctx context.Context, db sqlite.Database, program []sqlite.Step,
 ) (gaps []table.Gap, err error) {
 	read, newest := s.storedReads(ctx, db, program)
-	heeds := slices.Contains(read[snapshot.ContentsTable.Name], "error")
+	contents := read[snapshot.ContentsTable.Name]
+	heedsFailures := slices.Contains(contents, "error")
+	// A built-in query that looks for failures also tells of a single GPU's trouble, which it finds in the rows.
+	heedsGaps := slices.Contains(contents, "gaps") || heedsFailures && s.builtIn
 	for _, t := range snapshot.Recordable(s.source.Schema()) {
-		if read[t.Name] == nil || heeds && !newest[t.Name] {
+		if read[t.Name] == nil || heedsFailures && heedsGaps && !newest[t.Name] {
 			continue
 		}
-		found, err := db.Gaps(ctx, s.source.Schema(), t, read[t.Name], newest[t.Name])
+		failures, within, err := db.Gaps(ctx, s.source.Schema(), t, read[t.Name], newest[t.Name])
 		if err != nil {
 			return nil, err
 		}
-		gaps = append(gaps, found...)
+		if !heedsGaps || newest[t.Name] {
+			gaps = append(gaps, within...)
+		}
+		if !heedsFailures || newest[t.Name] {
+			gaps = append(gaps, failures...)
+		}
 	}
-	if read[snapshot.KernelTimes.Name] == nil || heeds {
+	if read[snapshot.KernelTimes.Name] == nil || heedsFailures && heedsGaps {
 		return gaps, nil
 	}
 	var choice Params

@@ -84,10 +84,14 @@ func Open(path string, readOnly bool) (*Conn, error) {
 	if path == "" {
 		name = ":memory:"
 	}
-	text := C.CString(name)
+	literal := name // ATTACH takes a URI, but a path is never one
+	if strings.HasPrefix(name, "file:") {
+		literal = "./" + name
+	}
+	text := C.CString(literal)
 	defer C.free(unsafe.Pointer(text))
 	var db *C.sqlite3
-	code := C.sqlite3_open_v2(text, &db, C.int(flags|C.SQLITE_OPEN_NOMUTEX), nil)
+	code := C.sqlite3_open_v2(text, &db, C.int(flags|C.SQLITE_OPEN_NOMUTEX|C.SQLITE_OPEN_URI), nil)
 	c := &Conn{db: db, purpose: (*C.purpose)(C.calloc(1, C.sizeof_purpose))}
 	err := c.check(code)
 	if err == nil {

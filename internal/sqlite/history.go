@@ -85,9 +85,10 @@ func (c *Conn) FillIn(ctx context.Context, schema table.Schema) (undo func()) {
 }
 
 // Gaps returns what some columns of a table lack in a snapshot file: in any snapshot, or in each host's newest of it.
+// failures are those of the table as a whole, and gaps those within it.
 func (d Database) Gaps(
 	ctx context.Context, schema table.Schema, t table.Table, columns []string, newest bool,
-) (gaps []table.Gap, err error) {
+) (failures, gaps []table.Gap, err error) {
 	c, snapshots, all := d.conn, d.String()+".snapshots", snapshot.Stored(schema)
 	contents, _ := d.Select(ctx, all[slices.IndexFunc(all,
 		func(t table.Table) bool { return t.Name == snapshot.ContentsTable.Name })])
@@ -110,18 +111,18 @@ func (d Database) Gaps(
 		host, failure := row[0].String(), row[2].String()
 		own, err := snapshot.ReadGaps(name+" of "+host, row[3])
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if newest && failure == "" {
 			failure, ids = beats.Stale(host, row[1].String(), beats.Newest()), append(ids, row[4].String())
 		}
 		if failure != "" {
-			own = append(own, table.Gap{Table: name + " of " + host, Index: table.NoGPU, Reason: failure})
+			failures = append(failures, table.Gap{Table: name + " of " + host, Index: table.NoGPU, Reason: failure})
 		}
 		gaps = append(gaps, slices.DeleteFunc(own, func(g table.Gap) bool { return !slices.Contains(columns, g.Column) })...)
 	}
 	if err != nil || !t.Is(table.Roster) || t.Index("status") < 0 || slices.Contains(columns, "status") {
-		return gaps, err
+		return failures, gaps, err
 	}
 	// A roster is recorded together with the status, and so without the gaps that this shows.
 	for _, column := range slices.Compact(slices.Sorted(slices.Values(columns)))[1:] {
@@ -135,5 +136,5 @@ func (d Database) Gaps(
 			})
 		}
 	}
-	return gaps, nil
+	return failures, gaps, nil
 }

@@ -91,7 +91,8 @@ func (g Gap) describe(columns int) string {
 	if g.Column != "" && columns > 1 {
 		what = fmt.Sprintf("%d columns of %s", columns, g.Table)
 	} else if g.Column != "" {
-		what += "." + g.Column
+		name, _, _ := strings.Cut(g.Table, " ") // a host may follow
+		what = name + "." + g.Column + g.Table[len(name):]
 	}
 	return fmt.Sprintf("%s could not be read for %s %d: %s", what, owner, g.Index, g.Reason)
 }

@@ -3,7 +3,7 @@
 -- Each host counts by its newest snapshot of gpus. Where no value leads, all the
 -- hosts are listed, and usual is NULL. A host that shows no GPU is always listed, and so is
 -- one that is silent or out of date. Of each GPU's last gpusql test, it lists what did not pass,
--- and each rate that is a tenth below the median of its model.
+-- and each rate that is a tenth below the median of its model. A table that could not be compared has a row too.
 -- include newest
 , cards AS MATERIALIZED (
   -- A lost GPU has no name, so it takes that of its neighbours.
@@ -80,6 +80,13 @@ UNION ALL
 SELECT host, NULL, 'gpus', coalesce(silence, error, 'none answers'), NULL, NULL
 FROM newest
 WHERE silence NOT NULL OR host NOT IN (SELECT host FROM cards WHERE model IS NOT NULL)
+UNION ALL
+SELECT min(host), NULL, column1,
+  'not recorded' || iif(count(*) > 1, format(' on %d hosts, such as this one', count(*)), ''), NULL, NULL
+FROM (SELECT DISTINCT host FROM cards), (VALUES ('gpu_driver'), ('nvlinks'), ('rdma_ports'), ('gpu_nic_paths'))
+WHERE (host, column1) NOT IN (
+  SELECT DISTINCT host, table_name FROM snapshots JOIN snapshot_tables USING (snapshot_id) WHERE error IS NULL)
+GROUP BY column1
 UNION ALL
 SELECT host, NULL, 'taken_at', taken_at, last, NULL
 FROM newest WHERE stale AND silence IS NULL

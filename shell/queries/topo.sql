@@ -1,6 +1,8 @@
 -- How the GPUs are connected, as in nvidia-smi topo -m
 -- topic: What a machine has
 -- spread: links
+-- NV18 is 18 NVLinks. The others go over PCIe, from near to far: PIX through one switch, PXB through several,
+-- PHB through the CPU, NODE between its host bridges, and SYS between CPUs.
 -- Each GPU has a column, which in the SQL of --show is a key of the object links.
 -- The RDMA devices follow the GPUs, unless a snapshot lacks them.
 WITH every AS MATERIALIZED (SELECT gpu_index, cpu_list, numa_node FROM gpusql_gpus),

@@ -28,7 +28,7 @@ WITH recorded AS MATERIALIZED (
 ), driver AS (
   SELECT driver_version, max(at) FROM own CROSS JOIN gpu_driver USING (snapshot_id) WHERE driver_version NOT NULL
 ), remarks AS (
-  SELECT gpusql_fail('give gpu=N, with the number or the UUID of a GPU in this file'), NULL
+  SELECT gpusql_fail('give gpu=N, with the number or the UUID of a GPU that has answered in this file'), NULL
   WHERE NOT EXISTS (SELECT 1 FROM seen)
   UNION ALL
   SELECT severity, min(own.at) || ' ' || rule || ': ' || message FROM own CROSS JOIN gpu_health AS h USING (snapshot_id), chosen, card

@@ -1,0 +1,88 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/gpusql/gpusql/internal/snapshot"
+	"github.com/gpusql/gpusql/internal/sqlite"
+)
+
+// The live tables have the names of the recorded ones, and stand in wherever a database lacks one. This file keeps
+// a slip in the name of a snapshot file from giving this machine's rows in the place of the file's.
+
+// newFile is a database that did not exist until the shell opened it.
+type newFile struct {
+	path string
+	// stoodIn is set once a script has read this machine.
+	stoodIn bool
+}
+
+// newFileAt returns nil if there is such a file, or if the user has named the machine to read.
+func (s *Shell) newFileAt(path string) *newFile {
+	_, unnamed := s.config.Source.(snapshot.Unnamed)
+	if _, err := os.Lstat(path); path == "" || !unnamed || !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return &newFile{path: path}
+}
+
+// check is for after the file is closed. One that nothing was stored in can only have been meant to be read.
+func (f *newFile) check() error {
+	if f == nil || !f.stoodIn {
+		return nil
+	}
+	if info, err := os.Stat(f.path); err != nil || info.Size() > 0 {
+		return nil //nolint:nilerr // SQLite has names that are no file, such as :memory:
+	}
+	return errors.Join(fmt.Errorf("%s: no such file, so that answer is about this machine; "+
+		"name a file that exists, or leave it out", f.path), os.Remove(f.path))
+}
+
+// checkQualifiers refuses a name such as other.gpus, unless that database has such a table. SQLite would take the
+// live one, whatever comes before the dot, and does not tell that it has. So each such name is spoiled in a copy of
+// the statement, and SQLite then says whether it stood for a table.
+func (s *Shell) checkQualifiers(ctx context.Context, sql string) error {
+	const spoiler, wrapping = "gpusql_absent_", blanks + "\"'`[]"
+	lastWord := func(text string) string {
+		text = strings.TrimRight(text, wrapping)
+		return strings.ToLower(text[len(strings.TrimRightFunc(text, wordRune)):])
+	}
+	pieces := strings.Split(sql, ".")
+	var stored map[[2]string]bool // by the last word of the database's name, and the table
+	spoiled := slices.Clone(pieces)
+	for i := 1; i < len(pieces); i++ {
+		rest := strings.TrimLeft(pieces[i], wrapping)
+		name := strings.ToLower(rest[:len(rest)-len(strings.TrimLeftFunc(rest, wordRune))])
+		qualifier := lastWord(pieces[i-1])
+		if _, live := findTable(s.source.Schema().Tables, name); !live || qualifier == "main" || qualifier == "temp" {
+			continue
+		}
+		if stored == nil {
+			rows, err := s.conn.Query(ctx, "PRAGMA table_list")
+			if stored = map[[2]string]bool{}; err != nil {
+				return err
+			}
+			for _, row := range rows {
+				stored[[2]string{lastWord(row[0].String()), strings.ToLower(row[1].String())}] = true
+			}
+		}
+		if !stored[[2]string{qualifier, name}] {
+			spoiled[i] = strings.TrimSuffix(pieces[i], rest) + spoiler + rest
+		}
+	}
+	if slices.Equal(spoiled, pieces) {
+		return nil
+	}
+	_, err := s.conn.Query(ctx, "EXPLAIN "+strings.Join(spoiled, "."))
+	if e, ok := errors.AsType[*sqlite.Error](err); ok && strings.HasPrefix(e.Message, "no such table: ") {
+		return fmt.Errorf("%s; no database of that name is attached, or it lacks the table",
+			strings.Replace(e.Message, spoiler, "", 1))
+	}
+	return nil
+}
