@@ -180,13 +180,13 @@ func (e *execution) startTrace(monitor *usage.Monitor, ran *time.Duration) (line
 // monitor measures its parent's job, and writes the summary to its standard output.
 func (e *execution) monitor(ctx context.Context) error {
 	monitor := usage.Monitor{Root: os.Getppid(), Began: time.Now().Add(-time.Since(time.Unix(0, e.began))), Label: e.label}
-	ended, done := job.Await(), make(chan struct{})
+	ended, done := job.Await(), make(chan time.Time, 1)
 	var outcome job.Outcome
 	var ran time.Duration
 	go func() {
-		outcome = <-ended
-		ran = time.Since(monitor.Began)
-		close(done)
+		end := <-ended
+		outcome, ran = end.Outcome, end.At.Sub(monitor.Began)
+		done <- end.At
 	}()
 	finish, err := prepareMonitor(ctx, &monitor, e.machine, e.record, cli.Warn)
 	if err != nil {

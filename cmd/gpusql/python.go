@@ -202,9 +202,9 @@ func measureProcess(ctx context.Context, pid int) error {
 		finish()
 		return pythonReply{}.send(err)
 	}
-	done := make(chan struct{})
+	done := make(chan time.Time, 1)
 	go func() {
-		defer close(done)
+		defer func() { done <- time.Now() }()
 		for reply := (pythonReply{}); reply.send(nil) == nil; reply.GPUs = monitor.Lap() {
 			if request.Lap = false; requests.Decode(&request) != nil || !request.Lap { // or the process has died
 				return

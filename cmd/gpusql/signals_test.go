@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -141,6 +142,19 @@ func TestAJobSeesTheSameSignalsAsWithoutExec(t *testing.T) {
 		rounds = 100
 	}
 	holdSignalsAgainstNoExec(t, rounds)
+}
+
+func TestAMonitorThatIsHeldUpAddsNothingToTheRun(t *testing.T) {
+	t.Parallel()
+	const job = `keeper=$(cut -d ' ' -f 4 /proc/$PPID/stat); sleep 0.5
+		for child in $(cat /proc/$keeper/task/*/children); do [ $child = $PPID ] || monitor=$child; done
+		kill -STOP $monitor; (sleep 3; kill -CONT $monitor) >/dev/null 2>&1 &`
+	got := try(command(t, nil, "exec", "--demo", "--summary", "-", "sh", "-c", job))
+	var gpus []struct{ Seconds float64 }
+	testenv.Must(t, json.Unmarshal([]byte(got.stdout), &gpus))
+	if got.code != 0 || len(gpus) == 0 || gpus[0].Seconds < 0.5 || gpus[0].Seconds >= 3.5 {
+		t.Errorf("%+v", got)
+	}
 }
 
 func TestAJobOutlivesItsMonitor(t *testing.T) {

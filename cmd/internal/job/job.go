@@ -15,6 +15,7 @@ package job
 import "C"
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,6 +26,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -133,17 +135,29 @@ const (
 	NotStarted Outcome = 'n'
 )
 
+// End is how and when a job has ended.
+type End struct {
+	Outcome Outcome
+	At      time.Time
+}
+
 // Await is for the monitor. From now on it outlasts a signal to all of the job's processes, as Slurm sends.
-func Await() <-chan Outcome {
+func Await() <-chan End {
 	for _, number := range endings {
 		signal.Ignore(number)
 	}
 	_ = os.WriteFile("/proc/self/comm", []byte("gpusql-monitor"), 0) // for ps, which would say "exe"
-	ended := make(chan Outcome, 1)
+	ended := make(chan End, 1)
 	go func() {
-		told := []byte{byte(Failed)} // if the keeper is killed
-		_, _ = os.Stdin.Read(told)
-		ended <- Outcome(told[0])
+		var told struct{ Outcome, MonotonicMs int64 }
+		if binary.Read(os.Stdin, binary.NativeEndian, &told) != nil { // the keeper was killed
+			ended <- End{Failed, time.Now()}
+			return
+		}
+		var now unix.Timespec // which is later if the monitor was held up
+		_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
+		late := time.Duration(now.Nano()/1e6-told.MonotonicMs) * time.Millisecond
+		ended <- End{Outcome(told.Outcome), time.Now().Add(-late)}
 	}()
 	return ended
 }

@@ -214,10 +214,11 @@ static note follow(int holder, pid_t holder_pid, const sigset_t *all, int *start
   }
 }
 
-// has_reported tells the monitor how the job has ended, and waits for it.
+// has_reported tells the monitor how and when the job has ended, and waits for it.
 static int has_reported(const plan *p, char outcome) {
   int status = 0;
-  if (send(p->monitor, &outcome, 1, MSG_NOSIGNAL) <= 0) return 0;
+  int64_t ending[] = {outcome, now_ms()};
+  if (send(p->monitor, ending, sizeof ending, MSG_NOSIGNAL) <= 0) return 0;
   if (!poll(&(struct pollfd){p->monitor, POLLIN}, 1, MONITOR_MS)) kill(p->monitor_pid, SIGKILL);
   waitpid(p->monitor_pid, &status, 0);
   return !WIFSIGNALED(status);

@@ -91,15 +91,16 @@ func (m *Monitor) rows(ctx context.Context, reading machine.Reading, name string
 	return rows, err
 }
 
-// Follow samples until done is closed, and once more.
-func (m *Monitor) Follow(done <-chan struct{}) Report {
+// Follow samples until it is told when the job has ended, and once more.
+func (m *Monitor) Follow(ended <-chan time.Time) Report {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	defer m.readings.End()
-	length := make(chan time.Duration, 1)
+	var length time.Duration
+	done := make(chan struct{})
 	go func() {
-		<-done
-		length <- time.Since(m.Began)
+		length = (<-ended).Sub(m.Began)
+		close(done)
 		time.AfterFunc(lastPatience, cancel)
 	}()
 	m.begin()
@@ -129,7 +130,7 @@ func (m *Monitor) Follow(done <-chan struct{}) Report {
 		}
 	}
 	m.heedTrace()
-	return m.summarize((<-length).Seconds())
+	return m.summarize(length.Seconds())
 }
 
 // heedTrace adds the GPUs on which the job was too briefly for a sample to see it.
@@ -355,7 +356,8 @@ func (m *Monitor) summarize(seconds float64) Report {
 			t.addActivity(nil, missed)
 		}
 		t.noteListed(seconds)
-		t.uncounted += max(seconds-t.countedAt.Sub(m.Began).Seconds(), 0)
+		late := t.countedAt.Sub(m.Began).Seconds() - seconds
+		t.uncounted += max(-late, late-longestPause.Seconds(), 0)
 		r.occupied, r.nearlyFull[t.uuid] = r.occupied || t.occupied && m.visible(t), t.memory.describe()
 	}
 	if m.samples > 0 {

@@ -50,7 +50,7 @@ type tally struct {
 	uuid                                   string
 	firstEnergy, lastEnergy                table.Value
 	countedAt                              time.Time // of lastEnergy
-	uncounted                              float64   // seconds of the run before firstEnergy and after lastEnergy
+	uncounted                              float64   // seconds by which the two readings miss the run's ends
 	busy, active, tensor, power, throttled mean
 	judged                                 mean               // weighs the seconds that have a limit
 	limits                                 map[string]float64 // seconds, while the job was there

@@ -100,3 +100,16 @@ func TestALapOfASteadyGPUIsRightOrUnknown(t *testing.T) {
 		}
 	})
 }
+
+func TestACounterThatIsReadLongAfterTheEndIsNotTheJobs(t *testing.T) {
+	for late, want := range map[time.Duration]float64{time.Second / 2: 3000, time.Minute: 2000} {
+		m := Monitor{Began: time.Now(), samples: 1}
+		m.gpus = map[string]*tally{"a": {
+			used: true, firstEnergy: table.RealValue(1000), lastEnergy: table.RealValue(4000),
+			countedAt: m.Began.Add(10*time.Second + late), power: mean{sum: 2000, seconds: 10},
+		}}
+		if got := *m.summarize(10).GPUs[0].Energy; got != want {
+			t.Errorf("read %v late: %v J, want %v", late, got, want)
+		}
+	}
+}
