@@ -70,6 +70,12 @@ func unsentColumn(t table.Table, wanted table.ColumnSet) string {
 func (s *Shell) onEachHost(ctx context.Context, stmt *sqlite.Stmt, sql string) error {
 	need, refusal := s.need(ctx, sql)
 	result := &pendingResult{shell: s, columns: stmt.Columns()}
+	if need.Tables == nil && len(result.columns) > 0 && stmt.ReadOnly() {
+		if name := s.recordedRead(ctx, sql); name != "" {
+			return errorOf(ErrUsage, "%s is the snapshot file's table here, so every host would give the same rows: "+
+				"write %s%[1]s for the hosts' own, or ask the file without them", name, table.Prefix)
+		}
+	}
 	switch {
 	case refusal != nil && need.Tables != nil:
 		return refusal

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gpusql/gpusql/internal/cure"
+	"github.com/gpusql/gpusql/internal/snapshot"
 	"github.com/gpusql/gpusql/schema/table"
 )
 
@@ -92,8 +93,8 @@ type exchangeable struct {
 }
 
 func (e *exchangeable) Read() table.Reading {
-	if s := e.shell; s.created != nil && s.session == nil {
-		s.created.stoodIn = true
+	if _, unnamed := e.shell.config.Source.(snapshot.Unnamed); unnamed && e.shell.session == nil {
+		e.shell.file.readMachine = true
 	}
 	return strictReading{e.Source.Read(), e}
 }

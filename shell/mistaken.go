@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
@@ -16,32 +14,20 @@ import (
 // The live tables have the names of the recorded ones, and stand in wherever a database lacks one. This file keeps
 // a slip in the name of a snapshot file from giving this machine's rows in the place of the file's.
 
-// newFile is a database that did not exist until the shell opened it.
-type newFile struct {
+// databaseFile is the file that the shell works in.
+type databaseFile struct {
 	path string
-	// stoodIn is set once a script has read this machine.
-	stoodIn bool
+	// readMachine is set once a script has read this machine, which the user has not named.
+	readMachine bool
 }
 
-// newFileAt returns nil if there is such a file, or if the user has named the machine to read.
-func (s *Shell) newFileAt(path string) *newFile {
-	_, unnamed := s.config.Source.(snapshot.Unnamed)
-	if _, err := os.Lstat(path); path == "" || !unnamed || !errors.Is(err, fs.ErrNotExist) {
+// check is for after the file is closed. One that is still empty can only have been meant to be read. It is left
+// where it is, since another process may have begun to write it.
+func (f databaseFile) check() error {
+	if !f.readMachine {
 		return nil
 	}
-	return &newFile{path: path}
-}
-
-// check is for after the file is closed. One that nothing was stored in can only have been meant to be read.
-func (f *newFile) check() error {
-	if f == nil || !f.stoodIn {
-		return nil
-	}
-	if info, err := os.Stat(f.path); err != nil || info.Size() > 0 {
-		return nil //nolint:nilerr // SQLite has names that are no file, such as :memory:
-	}
-	return errors.Join(fmt.Errorf("%s: no such file, so that answer is about this machine; "+
-		"name a file that exists, or leave it out", f.path), os.Remove(f.path))
+	return snapshot.RefuseEmpty(f.path)
 }
 
 // checkQualifiers refuses a name such as other.gpus, unless that database has such a table. SQLite would take the

@@ -52,7 +52,7 @@ type Shell struct {
 	source    *exchangeable
 	fleet     snapshot.Fleet // if set, each statement runs once for each of its hosts
 	conn      *sqlite.Conn
-	created   *newFile // nil unless the database is one
+	file      databaseFile
 	params    Params
 	builtIn   bool   // a built-in query is running
 	spread    string // its column that holds a row of a matrix
@@ -105,7 +105,6 @@ func New(config Config) (s *Shell, err error) {
 }
 
 func (s *Shell) open(path string, readOnly bool) error {
-	created := s.newFileAt(path)
 	conn, err := sqlite.Open(path, readOnly)
 	if err != nil {
 		return err
@@ -120,21 +119,21 @@ func (s *Shell) open(path string, readOnly bool) error {
 	if s.conn != nil {
 		s.conn.Close()
 	}
-	err = s.created.check()
-	s.conn, s.created = conn, created
+	err = s.file.check()
+	s.conn, s.file = conn, databaseFile{path: path}
 	return err
 }
 
 // Close closes all files. It is an error that a transaction is still open, and is
 // rolled back, that any host of a fleet was passed over, or that this machine was read
-// in the place of a database that did not exist and that nothing was stored in.
+// in the place of a database that is still empty.
 func (s *Shell) Close() error {
 	var lost error
 	if s.conn.InTransaction() {
 		lost = errors.New("the open transaction was rolled back: end it with COMMIT or ROLLBACK")
 	}
 	s.conn.Close()
-	return cmp.Or(s.out.restore(), s.unanswered, lost, s.created.check())
+	return cmp.Or(s.out.restore(), s.unanswered, lost, s.file.check())
 }
 
 var errQuit = errors.New("quit")

@@ -74,6 +74,22 @@ func (s *Shell) storedReads(
 	return columns, newest
 }
 
+// recordedRead returns one of the machine's tables that a statement reads from a snapshot file, or "".
+func (s *Shell) recordedRead(ctx context.Context, sql string) string {
+	for _, db := range s.conn.Databases(ctx) {
+		if !db.IsSnapshotFile(ctx) {
+			continue
+		}
+		read, _ := s.storedReads(ctx, db, s.conn.Program(ctx, sql))
+		for _, t := range snapshot.Recordable(s.source.Schema()) {
+			if read[t.Name] != nil {
+				return t.Name
+			}
+		}
+	}
+	return ""
+}
+
 // historyGaps returns what the tables lack that a statement reads from snapshot files, attached ones too.
 func (s *Shell) historyGaps(ctx context.Context, stmt *sqlite.Stmt, sql string) (gaps []table.Gap, err error) {
 	if stmt.Alters || !stmt.Selects {
@@ -134,8 +150,11 @@ func (s *Shell) fileGaps(
 		return gaps, nil
 	}
 	var choice Params
-	if s.builtIn { // which heeds these parameters
-		choice = Params{"run": s.params["run"], "host": s.params["host"]}
+	if s.builtIn { // which heeds the parameters of parts/runs.sql
+		choice = Params{}
+		for _, name := range []string{"run", "host", "since", "until"} {
+			choice[name] = s.params[name]
+		}
 	}
 	found, err := s.traceGaps(ctx, db, choice)
 	return append(gaps, found...), err

@@ -23,7 +23,7 @@ func tracesOf(db sqlite.Database, choice Params) string {
 		traces.Statement(choice))
 }
 
-// traceGaps returns what the traces in a snapshot file lack. choice may pick a run and a host. A trace without its
+// traceGaps returns what the traces in a snapshot file lack. choice may pick some of them. A trace without its
 // end is still going on, unless its run is silent, or is of this machine and has no recorder any more.
 func (s *Shell) traceGaps(ctx context.Context, db sqlite.Database, choice Params) (gaps []table.Gap, err error) {
 	const name = "gpu_kernels"

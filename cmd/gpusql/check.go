@@ -85,6 +85,9 @@ func (o *options) checkMachine(ctx context.Context, s *shell.Shell, wanted count
 		if mistaken, _ := s.Holds(ctx, inHistory); mistaken {
 			return exit.Usage.Errorf("%w", snapshot.WrongMachine("check"))
 		}
+		if err := snapshot.RefuseEmpty(o.shell.Database); err != nil {
+			return err
+		}
 	}
 	columns := []string{"gpu_index", "gpu_uuid", "rule", "message"}
 	var failures [][]table.Value

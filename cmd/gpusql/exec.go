@@ -38,6 +38,8 @@ type execution struct {
 	traceAfter, traceFor   units.Duration
 	// began is set in the monitor, to when the job started in nanoseconds since 1970.
 	began int64
+	// untraced is set in the monitor, to why the trace that was asked for could not be started.
+	untraced string
 }
 
 func newExec() *cobra.Command {
@@ -69,7 +71,8 @@ runs out, and 127 if there is no such command.`,
 		"keep the trace only from this long after the command starts; it implies --trace")
 	f.Var(&e.traceFor, "trace-for", "trace for only this long; it implies --trace")
 	f.Int64Var(&e.began, "monitor", 0, "")
-	_ = f.MarkHidden("monitor")
+	f.StringVar(&e.untraced, "untraced", "", "")
+	_, _ = f.MarkHidden("monitor"), f.MarkHidden("untraced")
 	e.machine = machine.LiveFlags(f)
 	e.machine.AddDemoFlags(f)
 	c.RunE = func(c *cobra.Command, args []string) error {
@@ -143,6 +146,7 @@ func (e *execution) start(ctx context.Context, flags *pflag.FlagSet, args []stri
 		var socket *os.File
 		if socket, variables, err = trace.Listen(e.window()); err != nil {
 			cli.Warn("gpusql: nothing will be traced: %v", err)
+			monitor = append(monitor, fmt.Sprint("--untraced=", err))
 		} else {
 			sockets, monitor = append(sockets, socket), append(monitor, "--trace")
 		}
@@ -170,6 +174,7 @@ func (e *execution) startTrace(monitor *usage.Monitor, ran *time.Duration) (line
 	const socket = 3
 	collector, err := trace.Collect(os.NewFile(socket, "trace"), keep)
 	if err != nil {
+		trace.KeepFailure(keep, err.Error())
 		return func() []string { return []string{fmt.Sprint("nothing was traced: ", err)} }
 	}
 	summary := sync.OnceValue(func() trace.Summary { return collector.Finish(e.window(), *ran) })
@@ -196,6 +201,8 @@ func (e *execution) monitor(ctx context.Context) error {
 	traced := func() []string { return nil }
 	if e.trace {
 		traced = e.startTrace(&monitor, &ran)
+	} else if e.untraced != "" && monitor.Record != nil {
+		trace.KeepFailure(monitor.RecordTrace, e.untraced)
 	}
 	report := monitor.Follow(done)
 	kernels := traced()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -43,6 +44,16 @@ type Many struct {
 // Unnamed is this machine where the user has named none. With a snapshot file as the database,
 // a built-in query about it is refused, since it would pass for one about the file.
 type Unnamed struct{ table.Source }
+
+// RefuseEmpty returns an error if a database beside an [Unnamed] machine is an empty file, as SQLite makes for a
+// name that is mistyped.
+func RefuseEmpty(path string) error {
+	if info, err := os.Stat(path); err == nil && info.Size() == 0 {
+		return fmt.Errorf("%s did not exist or is empty, so only this machine could be read; "+
+			"name another file, or leave it out", path)
+	}
+	return nil
+}
 
 // ErrSilentHosts ends a command that has passed some hosts over.
 var ErrSilentHosts = errors.New("hosts gave no answer")

@@ -1,6 +1,6 @@
 -- With --db over a snapshot file: hosts that differ from most with the same GPU model
 -- topic: History and faults
--- Each host counts by its newest snapshot of gpus. Where no value leads, all the
+-- Each host counts by its newest snapshot of each table. Where no value leads, all the
 -- hosts are listed, and usual is NULL. A host that shows no GPU is always listed, and so is
 -- one that is silent or out of date. Of each GPU's last gpusql test, it lists what did not pass,
 -- and each rate that is a tenth below the median of its model. A table that could not be compared has a row too.
@@ -9,7 +9,10 @@
   -- A lost GPU has no name, so it takes that of its neighbours.
   SELECT n.host, coalesce(g.name, max(g.name) OVER (PARTITION BY n.host)) AS model, g.*, d.driver_version,
     d.cuda_version, d.cuda_status
-  FROM newest AS n JOIN gpus AS g USING (snapshot_id) LEFT JOIN gpu_driver AS d USING (snapshot_id)
+  FROM newest AS n JOIN gpus AS g USING (snapshot_id) LEFT JOIN (
+    SELECT host, snapshot_id AS id, max(taken_at) FROM snapshots JOIN snapshot_tables USING (snapshot_id)
+    WHERE table_name = 'gpu_driver' AND error IS NULL GROUP BY host) USING (host)
+  LEFT JOIN gpu_driver AS d ON d.snapshot_id = id
 ), facts AS MATERIALIZED (
   SELECT DISTINCT host, model, fact.key AS fact, fact.value
   FROM cards, json_each(json_object(

@@ -6,6 +6,7 @@
 , cards AS (
   SELECT n.host, g.name, d.driver_version, g.gpu_index, g.total_memory_bytes,
     row_number() OVER (PARTITION BY g.gpu_uuid ORDER BY n.taken_at DESC, n.host) > 1 AND g.gpu_uuid NOT NULL AS again, CASE
+    WHEN n.snapshot_id IS NULL THEN 'gpus was not recorded'
     WHEN n.silence NOT NULL THEN iif(g.gpu_index IS NULL, 'nothing answered', 'the snapshot is out of date, as nothing answered')
     WHEN n.error NOT NULL THEN iif(n.stale, 'the snapshot is out of date, and the driver failed', 'the driver failed')
     WHEN g.gpu_index IS NULL THEN 'the driver shows no GPU'

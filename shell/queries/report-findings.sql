@@ -176,6 +176,6 @@ UNION ALL
 SELECT DISTINCT series, host, NULL, 'window', NULL, format('The trace is of a window, from %s into the run%s.',
   gpusql_format_duration(after_ns / 1e9), iif(for_ns, ' and for up to ' || gpusql_format_duration(for_ns / 1e9), ' to its end'))
 FROM gpu_traces CROSS JOIN named ON snapshot_id = id
-WHERE (after_ns OR for_ns) AND (:run IS NULL OR CAST(:run AS TEXT) IN (series, series || ' #1', run))
+WHERE (after_ns OR for_ns) AND (series, host) IN (SELECT series, host FROM traces)
 UNION ALL
 SELECT gpusql_fail('no snapshot with gpu_metrics has been recorded for that run, host and time'), NULL, NULL, NULL, NULL, NULL WHERE NOT EXISTS (SELECT 1 FROM beats WHERE inside);

@@ -133,6 +133,13 @@ func (c *Collector) Finish(w Window, ran time.Duration) Summary {
 	return c.ledger.Summary
 }
 
+// KeepFailure records a trace that could not be started, so that its run does not pass for one that had none.
+func KeepFailure(keep func(map[string]snapshot.Recording), cause string) {
+	l := newLedger(keep, MostRecords)
+	l.noteGap("nothing was traced, since %s", cause)
+	l.end(Window{})
+}
+
 // isOpen reports whether the other end is still there.
 func isOpen(conn *net.UnixConn) (open bool) {
 	if raw, _ := conn.SyscallConn(); raw != nil {

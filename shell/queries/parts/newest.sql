@@ -16,6 +16,10 @@ WITH pauses AS (
         FROM snapshots JOIN snapshot_tables USING (snapshot_id) WHERE table_name = 'gpus'))
     WHERE age = 1
     UNION ALL
+    SELECT NULL, host, max(taken_at), 'not recorded', NULL, NULL FROM snapshots
+    WHERE host NOT IN (SELECT host FROM snapshots JOIN snapshot_tables USING (snapshot_id) WHERE table_name = 'gpus')
+    GROUP BY host
+    UNION ALL
     SELECT gpusql_fail('no snapshot in this file recorded gpus'), NULL, NULL, NULL, NULL, NULL
     WHERE NOT EXISTS (SELECT 1 FROM snapshot_tables WHERE table_name = 'gpus'))
   LEFT JOIN (SELECT host, pause FROM pauses WHERE place = (pauses + 1) / 2) USING (host)

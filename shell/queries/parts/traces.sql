@@ -10,5 +10,6 @@
   LEFT JOIN json_each(gaps)
   WHERE table_name IN ('gpu_kernel_times', 'gpu_traces') AND (:host IS NULL OR host = CAST(:host AS TEXT) COLLATE NOCASE)
     AND (:run IS NULL OR CAST(:run AS TEXT) IN (series, series || ' #1', run))
+    AND run_ended >= coalesce(gpusql_parse_time(:since), '') AND run_started_at <= coalesce(gpusql_parse_time(:until), 'z')
   GROUP BY series, host
 )
