@@ -66,7 +66,8 @@ func (s *Shell) checkQualifiers(ctx context.Context, sql string) error {
 		return nil
 	}
 	_, err := s.conn.Query(ctx, "EXPLAIN "+strings.Join(spoiled, "."))
-	if e, ok := errors.AsType[*sqlite.Error](err); ok && strings.HasPrefix(e.Message, "no such table: ") {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok && strings.HasPrefix(e.Message, "no such table: ") &&
+		strings.Contains(e.Message, "."+spoiler) { // or the dot was in a comment
 		return fmt.Errorf("%s; no database of that name is attached, or it lacks the table",
 			strings.Replace(e.Message, spoiler, "", 1))
 	}
