@@ -18,14 +18,14 @@ import (
 // need works out which tables each host must send for a statement, from the program that SQLite has
 // made of it. There each scan of ours carries its plan, which has the columns second and the table last.
 // refusal is why it cannot be run on each host, if it reads any of them.
-func (s *Shell) need(ctx context.Context, sql string) (need snapshot.Need, refusal error) {
+func (s *Shell) need(program []sqlite.Step) (need snapshot.Need, refusal error) {
 	ours, columns := s.source.Schema(), map[string]table.ColumnSet{}
 	var read, texts []string // any of the texts may be a table's name for gpu_unread
 	for _, value := range s.params {
 		texts = append(texts, value.String())
 	}
 	asksUnread := false
-	for _, step := range s.conn.Program(ctx, sql) {
+	for _, step := range program {
 		switch words := strings.Fields(step.Operand); {
 		case step.Opcode == "VFilter" && len(words) > 2:
 			t, _ := ours.Table(words[len(words)-1])
@@ -68,10 +68,11 @@ func unsentColumn(t table.Table, wanted table.ColumnSet) string {
 // onEachHost runs a statement once for each host, and gives one result with the host in front.
 // A host that fails is named, and the others go on.
 func (s *Shell) onEachHost(ctx context.Context, stmt *sqlite.Stmt, sql string) error {
-	need, refusal := s.need(ctx, sql)
+	program := s.conn.Program(ctx, sql)
+	need, refusal := s.need(program)
 	result := &pendingResult{shell: s, columns: stmt.Columns()}
 	if need.Tables == nil && len(result.columns) > 0 && stmt.ReadOnly() {
-		if name := s.recordedRead(ctx, sql); name != "" {
+		if name := s.recordedRead(ctx, program); name != "" {
 			return errorOf(ErrUsage, "%s is the snapshot file's table here, so every host would give the same rows: "+
 				"write %s%[1]s for the hosts' own, or ask the file without them", name, table.Prefix)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpusql/gpusql/internal/snapshot"
 	"github.com/gpusql/gpusql/internal/sqlite"
+	"github.com/gpusql/gpusql/schema/table"
 )
 
 // The live tables have the names of the recorded ones, and stand in wherever a database lacks one. This file keeps
@@ -40,13 +41,20 @@ func (s *Shell) checkQualifiers(ctx context.Context, sql string) error {
 		return strings.ToLower(text[len(strings.TrimRightFunc(text, wordRune)):])
 	}
 	pieces := strings.Split(sql, ".")
+	if len(pieces) == 1 {
+		return nil
+	}
+	live := map[string]bool{}
+	for _, t := range s.source.Schema().Tables {
+		live[t.Name], live[table.Prefix+t.Name] = true, true
+	}
 	var stored map[[2]string]bool // by the last word of the database's name, and the table
 	spoiled := slices.Clone(pieces)
 	for i := 1; i < len(pieces); i++ {
 		rest := strings.TrimLeft(pieces[i], wrapping)
 		name := strings.ToLower(rest[:len(rest)-len(strings.TrimLeftFunc(rest, wordRune))])
 		qualifier := lastWord(pieces[i-1])
-		if _, live := findTable(s.source.Schema().Tables, name); !live || qualifier == "main" || qualifier == "temp" {
+		if !live[name] || qualifier == "main" || qualifier == "temp" {
 			continue
 		}
 		if stored == nil {

@@ -75,12 +75,12 @@ func (s *Shell) storedReads(
 }
 
 // recordedRead returns one of the machine's tables that a statement reads from a snapshot file, or "".
-func (s *Shell) recordedRead(ctx context.Context, sql string) string {
+func (s *Shell) recordedRead(ctx context.Context, program []sqlite.Step) string {
 	for _, db := range s.conn.Databases(ctx) {
 		if !db.IsSnapshotFile(ctx) {
 			continue
 		}
-		read, _ := s.storedReads(ctx, db, s.conn.Program(ctx, sql))
+		read, _ := s.storedReads(ctx, db, program)
 		for _, t := range snapshot.Recordable(s.source.Schema()) {
 			if read[t.Name] != nil {
 				return t.Name
@@ -151,10 +151,7 @@ func (s *Shell) fileGaps(
 	}
 	var choice Params
 	if s.builtIn { // which heeds the parameters of parts/runs.sql
-		choice = Params{}
-		for _, name := range []string{"run", "host", "since", "until"} {
-			choice[name] = s.params[name]
-		}
+		choice = s.params
 	}
 	found, err := s.traceGaps(ctx, db, choice)
 	return append(gaps, found...), err

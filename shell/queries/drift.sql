@@ -5,13 +5,16 @@
 -- one that is silent or out of date. Of each GPU's last gpusql test, it lists what did not pass,
 -- and each rate that is a tenth below the median of its model. A table that could not be compared has a row too.
 -- include newest
-, cards AS MATERIALIZED (
+, recorded AS MATERIALIZED (
+  SELECT host, table_name AS what, snapshot_id AS id, gaps, max(taken_at)
+  FROM snapshots JOIN snapshot_tables USING (snapshot_id)
+  WHERE table_name IN ('gpu_driver', 'nvlinks', 'rdma_ports', 'gpu_nic_paths') AND error IS NULL GROUP BY host, what
+), cards AS MATERIALIZED (
   -- A lost GPU has no name, so it takes that of its neighbours.
   SELECT n.host, coalesce(g.name, max(g.name) OVER (PARTITION BY n.host)) AS model, g.*, d.driver_version,
     d.cuda_version, d.cuda_status
-  FROM newest AS n JOIN gpus AS g USING (snapshot_id) LEFT JOIN (
-    SELECT host, snapshot_id AS id, max(taken_at) FROM snapshots JOIN snapshot_tables USING (snapshot_id)
-    WHERE table_name = 'gpu_driver' AND error IS NULL GROUP BY host) USING (host)
+  FROM newest AS n JOIN gpus AS g USING (snapshot_id)
+  LEFT JOIN recorded AS r ON r.host = n.host AND what = 'gpu_driver'
   LEFT JOIN gpu_driver AS d ON d.snapshot_id = id
 ), facts AS MATERIALIZED (
   SELECT DISTINCT host, model, fact.key AS fact, fact.value
@@ -27,9 +30,7 @@
   UNION ALL
   SELECT DISTINCT c.host, model, 'nvlinks_up',
     (SELECT count(*) FROM nvlinks AS l WHERE l.snapshot_id = linked.id AND l.gpu_index = c.gpu_index AND active)
-  FROM cards AS c JOIN (
-    SELECT host, snapshot_id AS id, gaps, max(taken_at) FROM snapshots JOIN snapshot_tables USING (snapshot_id)
-    WHERE table_name = 'nvlinks' AND error IS NULL GROUP BY host) AS linked USING (host)
+  FROM cards AS c JOIN recorded AS linked ON linked.host = c.host AND what = 'nvlinks'
   WHERE NOT EXISTS (SELECT 1 FROM json_each(gaps) WHERE value ->> 'index' = c.gpu_index AND value ->> 'column' IS NULL)
   UNION ALL
   SELECT DISTINCT host, model, fact.key, fact.value FROM (SELECT DISTINCT host, model FROM cards) JOIN (
@@ -39,9 +40,8 @@
       'acs_redirects', (SELECT sum(acs_redirect) FROM gpu_nic_paths WHERE snapshot_id = id AND distance IN ('PIX', 'PXB')),
       'rdma_firmware', (SELECT group_concat(firmware) FROM (
         SELECT DISTINCT firmware FROM rdma_ports WHERE snapshot_id = id ORDER BY 1))) AS facts
-    FROM (SELECT host, snapshot_id AS id, max(taken_at) FROM snapshots JOIN snapshot_tables USING (snapshot_id)
-      WHERE table_name = 'rdma_ports' AND error IS NULL GROUP BY host)
-    LEFT JOIN rdma_ports ON snapshot_id = id GROUP BY host) USING (host), json_each(facts) AS fact
+    FROM recorded AS r LEFT JOIN rdma_ports ON snapshot_id = id
+    WHERE what = 'rdma_ports' GROUP BY host) USING (host), json_each(facts) AS fact
   WHERE fact.value NOT NULL
 ), votes AS MATERIALIZED (
   SELECT model, fact, value, count(*) AS hosts, rank() OVER (PARTITION BY model, fact ORDER BY count(*) DESC) AS place
@@ -87,8 +87,7 @@ UNION ALL
 SELECT min(host), NULL, column1,
   'not recorded' || iif(count(*) > 1, format(' on %d hosts, such as this one', count(*)), ''), NULL, NULL
 FROM (SELECT DISTINCT host FROM cards), (VALUES ('gpu_driver'), ('nvlinks'), ('rdma_ports'), ('gpu_nic_paths'))
-WHERE (host, column1) NOT IN (
-  SELECT DISTINCT host, table_name FROM snapshots JOIN snapshot_tables USING (snapshot_id) WHERE error IS NULL)
+WHERE (host, column1) NOT IN (SELECT host, what FROM recorded)
 GROUP BY column1
 UNION ALL
 SELECT host, NULL, 'taken_at', taken_at, last, NULL
