@@ -242,6 +242,9 @@ func (s *Shell) statement(ctx context.Context, sql string) error {
 		err = result.finish(stmt.Stream(ctx, result.row, result.flush))
 		s.tellOfGaps("")
 	}
+	if err == nil && stmt.Attaches {
+		err = s.conn.CheckAttached(ctx)
+	}
 	if s.timer && err == nil {
 		s.warn("Time: %v", time.Since(began).Round(time.Microsecond))
 	}

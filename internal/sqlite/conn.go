@@ -13,12 +13,13 @@ static int set_binary(sqlite3 *db, void *compare) {
 
 // A purpose is what a statement asks for as it is prepared.
 typedef struct {
-  int first_write, selects;
+  int first_write, selects, attaches;
 } purpose;
 
 static int note_action(void *noted, int action, const char *a, const char *b, const char *c, const char *d) {
   purpose *p = noted;
   p->selects |= action == SQLITE_SELECT;
+  p->attaches |= action == SQLITE_ATTACH;
   if (!p->first_write && (action == SQLITE_INSERT || action == SQLITE_UPDATE || action == SQLITE_DELETE))
     p->first_write = action;
   return SQLITE_OK;
@@ -36,6 +37,7 @@ static void wait_for_locks(sqlite3 *db) { sqlite3_busy_handler(db, keep_waiting,
 import "C"
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -125,11 +127,32 @@ func (c *Conn) configure(path string) error {
 	if _, err = c.Query(context.Background(), "PRAGMA synchronous = FULL"); err != nil {
 		return err
 	}
-	pages, err := c.Query(context.Background(), "SELECT * FROM pragma_page_count, pragma_page_size")
+	return c.Main().checkLength(context.Background(), path)
+}
+
+func (d Database) checkLength(ctx context.Context, path string) error {
+	pages, err := d.conn.Query(ctx, fmt.Sprintf("PRAGMA %s.page_count", d))
+	size, sizeErr := d.conn.Query(ctx, fmt.Sprintf("PRAGMA %s.page_size", d))
+	err = cmp.Or(err, sizeErr)
 	if info, noFile := os.Stat(path); err == nil && noFile == nil {
-		return snapshot.CheckLength(info.Size(), pages[0][0].Int(), pages[0][1].Int())
+		return snapshot.CheckLength(info.Size(), pages[0][0].Int(), size[0][0].Int())
 	}
 	return err
+}
+
+// CheckAttached detaches the database that was attached last, if Open would have refused its file as cut short.
+func (c *Conn) CheckAttached(ctx context.Context) error {
+	rows, err := c.Query(ctx, "PRAGMA database_list")
+	if err != nil {
+		return err
+	}
+	last := rows[len(rows)-1]
+	d, path := Database{conn: c, name: last[1].String()}, last[2].String()
+	if err := d.checkLength(ctx, path); err != nil {
+		_, stays := c.Query(ctx, "DETACH "+d.String())
+		return errors.Join(fmt.Errorf("%s: %w", path, err), stays)
+	}
+	return nil
 }
 
 // Close rolls back an open transaction and closes the connection.

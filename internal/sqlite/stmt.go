@@ -23,6 +23,7 @@ type Stmt struct {
 	stmt *C.sqlite3_stmt
 	// Alters is set for an UPDATE or a DELETE, and Selects if it has a SELECT anywhere.
 	Alters, Selects bool
+	Attaches        bool
 }
 
 // Prepare compiles the first statement of sql, and returns the rest. The statement is nil if there is none.
@@ -31,12 +32,12 @@ func (c *Conn) Prepare(sql string) (s *Stmt, rest string, err error) {
 	defer C.free(unsafe.Pointer(text))
 	var stmt *C.sqlite3_stmt
 	var tail *C.char
-	c.purpose.first_write, c.purpose.selects = 0, 0
+	c.purpose.first_write, c.purpose.selects, c.purpose.attaches = 0, 0, 0
 	if err := c.check(C.sqlite3_prepare_v2(c.db, text, -1, &stmt, &tail)); err != nil || stmt == nil {
 		return nil, "", err
 	}
 	write := c.purpose.first_write
-	s = &Stmt{conn: c, stmt: stmt, Selects: c.purpose.selects != 0}
+	s = &Stmt{conn: c, stmt: stmt, Selects: c.purpose.selects != 0, Attaches: c.purpose.attaches != 0}
 	s.Alters = !s.ReadOnly() && (write == C.SQLITE_UPDATE || write == C.SQLITE_DELETE)
 	return s, sql[uintptr(unsafe.Pointer(tail))-uintptr(unsafe.Pointer(text)):], nil
 }

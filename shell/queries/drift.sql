@@ -34,14 +34,14 @@
   WHERE NOT EXISTS (SELECT 1 FROM json_each(gaps) WHERE value ->> 'index' = c.gpu_index AND value ->> 'column' IS NULL)
   UNION ALL
   SELECT DISTINCT host, model, fact.key, fact.value FROM (SELECT DISTINCT host, model FROM cards) JOIN (
-    SELECT host, json_object('rdma_ports_active', count(*) FILTER (WHERE state = 'active'),
+    SELECT r.host, json_object('rdma_ports_active', count(*) FILTER (WHERE state = 'active'),
       'rdma_gbit_s', total(rate_gbit_s), 'rdma_pcie_lanes', sum(pcie_lanes),
       'infiniband_ports', sum(link_layer = 'InfiniBand'),
-      'acs_redirects', (SELECT sum(acs_redirect) FROM gpu_nic_paths WHERE snapshot_id = id AND distance IN ('PIX', 'PXB')),
+      'acs_redirects', (SELECT sum(acs_redirect) FROM gpu_nic_paths WHERE snapshot_id = p.id AND distance IN ('PIX', 'PXB')),
       'rdma_firmware', (SELECT group_concat(firmware) FROM (
-        SELECT DISTINCT firmware FROM rdma_ports WHERE snapshot_id = id ORDER BY 1))) AS facts
-    FROM recorded AS r LEFT JOIN rdma_ports ON snapshot_id = id
-    WHERE what = 'rdma_ports' GROUP BY host) USING (host), json_each(facts) AS fact
+        SELECT DISTINCT firmware FROM rdma_ports WHERE snapshot_id = r.id ORDER BY 1))) AS facts
+    FROM recorded AS r LEFT JOIN recorded AS p ON p.host = r.host AND p.what = 'gpu_nic_paths'
+    LEFT JOIN rdma_ports ON snapshot_id = r.id WHERE r.what = 'rdma_ports' GROUP BY r.host) USING (host), json_each(facts) AS fact
   WHERE fact.value NOT NULL
 ), votes AS MATERIALIZED (
   SELECT model, fact, value, count(*) AS hosts, rank() OVER (PARTITION BY model, fact ORDER BY count(*) DESC) AS place
